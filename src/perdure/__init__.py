@@ -1,0 +1,1 @@
+"""AI-agent flows that outlive crashes, deploys and week-long waits."""

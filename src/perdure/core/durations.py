@@ -1,0 +1,34 @@
+"""Durations as people write them (`500ms`, `30s`, `1h30m`, `3d`), held as seconds."""
+
+import re
+from typing import Annotated
+
+from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
+
+_UNITS = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
+_PART = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d) ?"
+LONGEST = 3650 * _UNITS["d"]
+
+
+def parse_duration(written: object) -> float:
+    """A bare number is refused: it does not say whether it counts seconds or days."""
+    if not isinstance(written, str) or not re.fullmatch(f"(?:{_PART})+", written):
+        raise ValueError(f"{written!r} is not a duration. Write a number and a unit, as in 500ms, 30s, 5m, 2h or 3d")
+    seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_PART, written))
+    if seconds > LONGEST:
+        raise ValueError(f"{written} is longer than the limit of 3650d")
+    return round(seconds, 3)
+
+
+def format_duration(seconds: float) -> str:
+    milliseconds = round(seconds * 1000)
+    unit = next(unit for unit, size in _UNITS.items() if milliseconds % round(size * 1000) == 0)
+    return f"{milliseconds // round(_UNITS[unit] * 1000)}{unit}" if milliseconds else "0s"
+
+
+Duration = Annotated[
+    float,
+    BeforeValidator(parse_duration),
+    PlainSerializer(format_duration),
+    WithJsonSchema({"type": "string", "pattern": f"^({_PART})+$"}),
+]
