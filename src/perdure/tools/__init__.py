@@ -1,0 +1,1 @@
+"""Everything that a flow can call, other than a model."""
