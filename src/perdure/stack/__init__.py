@@ -1,0 +1,7 @@
+"""The embedded stack: Temporal, Postgres and a small model, installed and started on first use."""
+
+from perdure.stack.daemon import Service
+from perdure.stack.programs import Notice
+from perdure.stack.stack import Stack
+
+__all__ = ["Notice", "Service", "Stack"]

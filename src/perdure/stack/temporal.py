@@ -1,0 +1,78 @@
+"""Temporal's development server, set up to keep its data and to be quick."""
+
+import json
+import subprocess
+import time
+
+from perdure.stack.daemon import Daemon, Record
+from perdure.stack.ports import HOST, is_listening
+
+RETENTION_DAYS = 3650
+NAMESPACE_REFRESH_SECONDS = 0.5
+UNTHROTTLED = 100_000
+
+SETTINGS: dict[str, bool | int | str] = {
+    "system.enableActivityEagerExecution": True,
+    "system.namespaceCacheRefreshInterval": f"{NAMESPACE_REFRESH_SECONDS}s",
+    "history.transferProcessorMaxPollRPS": 1000,
+    "history.visibilityProcessorMaxPollRPS": 100,
+    # No timer or retry can fire sooner than this shift, which is a second by default.
+    "history.timerProcessorMaxTimeShift": "20ms",
+    "history.timerProcessorMaxPollRPS": 1000,
+    # One server has nothing to share out between partitions.
+    "matching.numTaskqueueReadPartitions": 1,
+    "matching.numTaskqueueWritePartitions": 1,
+    "frontend.rps": UNTHROTTLED,
+    "frontend.namespaceRPS": UNTHROTTLED,
+    "frontend.namespaceRPS.visibility": UNTHROTTLED,
+    "frontend.namespaceCount": UNTHROTTLED,
+    "frontend.persistenceMaxQPS": UNTHROTTLED,
+    "history.rps": UNTHROTTLED,
+    "history.persistenceMaxQPS": UNTHROTTLED,
+    "matching.rps": UNTHROTTLED,
+    "matching.persistenceMaxQPS": UNTHROTTLED,
+}
+
+
+class Temporal(Daemon):
+    name = "temporal"
+    title = "Temporal"
+    port_names = ("grpc", "ui", "http", "metrics")
+
+    def prepare(self, previous: Record) -> None:
+        self.programs.find("temporal")
+
+    def command(self, chosen: dict[str, int]) -> list[str]:
+        return [
+            str(self.programs.find("temporal")),
+            "server",
+            "start-dev",
+            f"--ip={HOST}",
+            f"--port={chosen['grpc']}",
+            f"--ui-port={chosen['ui']}",
+            f"--http-port={chosen['http']}",
+            f"--metrics-port={chosen['metrics']}",
+            # Relative, because the server puts the name into a URL unescaped.
+            "--db-filename=temporal.db",
+            "--sqlite-pragma=journal_mode=wal",
+            "--sqlite-pragma=synchronous=full",
+            *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in SETTINGS.items()),
+        ]
+
+    def is_ready(self, record: Record) -> bool:
+        """Ready once it has accepted the long retention: the server has no flag for that."""
+        if not is_listening(record.ports["grpc"]):
+            return False
+        update = [str(self.programs.find("temporal")), "operator", "namespace", "update", "--namespace=default"]
+        update += [f"--retention={RETENTION_DAYS * 24}h", f"--address={self.address(record)}", "--command-timeout=10s"]
+        if subprocess.run(update, capture_output=True, **self.process_options()).returncode:
+            return False
+        # A run that closed before the server reread its namespaces would still be deleted after a day.
+        time.sleep(NAMESPACE_REFRESH_SECONDS)
+        return True
+
+    def address(self, record: Record) -> str:
+        return f"{HOST}:{record.ports['grpc']}"
+
+    def ui_url(self, record: Record) -> str:
+        return f"http://{HOST}:{record.ports['ui']}"
