@@ -1,0 +1,1 @@
+"""Talking to models on any OpenAI-compatible server."""

@@ -1,0 +1,189 @@
+"""One HTTP exchange with a model server, over pooled connections."""
+
+import asyncio
+import json
+from base64 import b64encode
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+
+import aiohttp
+import httpx2
+import openai
+
+from perdure.core.plain import encode
+from perdure.errors import CallError, PerdureError
+from perdure.providers.completion import Completion
+from perdure.providers.endpoints import Endpoint
+from perdure.providers.failures import Complaint, Unreachable, classify, redact
+from perdure.providers.request import Json
+
+# A streamed token takes about 300 bytes, so this is several times the longest answer of any model.
+MAX_REPLY_BYTES = 128 * 2**20
+MAX_EVENT_BYTES = 32 * 2**20
+MAX_CONNECTIONS = 10_000
+CONNECT_SECONDS = 10.0
+
+
+class Connections:
+    def __init__(self) -> None:
+        self._http: httpx2.AsyncClient | None = None
+        self._clients: dict[tuple[object, ...], tuple[openai.AsyncOpenAI, openai.RequestOptions]] = {}
+
+    async def close(self) -> None:
+        http, self._http, self._clients = self._http, None, {}
+        if http:
+            await http.aclose()
+
+    async def exchange(
+        self, endpoint: Endpoint, body: Json, completion: Completion, *, total: float, silence: float
+    ) -> None:
+        """Fill `completion`, which keeps what arrived if this raises a Complaint or a CallError."""
+        try:
+            content = encode(body)
+        except PerdureError as error:
+            raise Unreachable("bad_request", f"The request for {endpoint.name} can't be sent. {error}") from None
+        timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS, read=silence)
+        with _translated(endpoint):
+            client, options = self._client(endpoint)
+            async with asyncio.timeout(total):
+                response = await client.post(
+                    endpoint.chat_url,
+                    cast_to=httpx2.Response,
+                    content=content,
+                    options={**options, "timeout": timeout},
+                    stream=True,
+                )
+                try:
+                    await _read(response, completion)
+                finally:
+                    await response.aclose()
+        if completion.error and completion.finish_reason != "length":
+            completion.adopt_rejected_call()
+            if completion.error:
+                raise Complaint(None, completion.error, response.headers)
+
+    async def only_model(self, endpoint: Endpoint) -> str:
+        try:
+            with _translated(endpoint):
+                client, options = self._client(endpoint)
+                async with asyncio.timeout(CONNECT_SECONDS):
+                    response = await client.get(f"{endpoint.address}/models", cast_to=httpx2.Response, options=options)
+                names = [str(model["id"]) for model in response.json()["data"] or ()]
+        except Complaint as complaint:
+            if complaint.status not in (404, 405):
+                raise classify(complaint, endpoint) from None
+            names = []
+        if len(names) != 1:
+            listed = redact(", ".join(names[:8]), endpoint) or "no models"
+            raise CallError(
+                "unknown_model", f"Set PERDURE_MODEL to the model to use: {endpoint.address} lists {listed}."
+            )
+        return names[0]
+
+    def _client(self, endpoint: Endpoint) -> tuple[openai.AsyncOpenAI, openai.RequestOptions]:
+        identity = (endpoint.base_url, endpoint.key, endpoint.settings.api_version, endpoint.ambient)
+        if identity not in self._clients:
+            self._http = self._http or openai.DefaultAioHttpClient(
+                limits=httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=30),
+                follow_redirects=False,
+                event_hooks={"response": [_bound]},
+            )
+            # The real key goes in the headers. Without a placeholder the client would read OPENAI_API_KEY.
+            client = openai.AsyncOpenAI(api_key="-", base_url=endpoint.address, max_retries=0, http_client=self._http)
+            self._clients[identity] = client, {"headers": _headers(client, endpoint), "params": endpoint.query}
+        return self._clients[identity]
+
+
+def _headers(client: openai.AsyncOpenAI, endpoint: Endpoint) -> dict[str, str | openai.Omit]:
+    # The client adds headers from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and the like: they are for one server only.
+    headers: dict[str, str | openai.Omit] = {
+        name: openai.omit
+        for name in (*client.default_headers, "X-Stainless-Retry-Count", "X-Stainless-Read-Timeout")
+        if name.startswith("X-Stainless") or not endpoint.ambient
+    }
+    headers |= {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": client.user_agent}
+    headers["Authorization"] = f"Basic {b64encode(endpoint.login.encode()).decode()}" if endpoint.login else openai.omit
+    if endpoint.key and endpoint.settings.api_version:
+        headers["api-key"] = endpoint.key
+    elif endpoint.key:
+        headers["Authorization"] = f"Bearer {endpoint.key}"
+    return headers
+
+
+async def _read(response: httpx2.Response, completion: Completion) -> None:
+    if not response.headers.get("content-type", "").startswith("text/event-stream"):
+        reply = json.loads(await response.aread())
+        if not (reply.get("error") or reply.get("choices")):
+            raise ValueError("it has no choices")
+        completion.add(reply)
+        completion.finish_reason = completion.finish_reason or "stop"
+        return
+    done = False
+    try:
+        # Reading on past [DONE] to the end of the body lets the connection be used again.
+        async with asyncio.timeout(None) as lingering:
+            async for event in httpx2.EventSource(response, max_event_size=MAX_EVENT_BYTES):
+                if event.data == "[DONE]":
+                    done = True
+                    lingering.reschedule(asyncio.get_running_loop().time() + 1)
+                elif event.data and not done:
+                    chunk = json.loads(event.data)
+                    completion.add({"error": chunk} if event.event == "error" and "error" not in chunk else chunk)
+    except (TimeoutError, httpx2.TransportError):
+        if not done:
+            raise
+    # Snowflake sends no finish reason. Usage and the end mark together show that nothing was lost.
+    if done and completion.usage and not completion.finish_reason:
+        completion.finish_reason = "stop"
+
+
+@contextmanager
+def _translated(endpoint: Endpoint) -> Iterator[None]:
+    try:
+        yield
+    except openai.APIStatusError as error:
+        raise Complaint(error.status_code, error.body, error.response.headers) from None
+    except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
+        raise _connection_failure(error, endpoint) from None
+    except httpx2.InvalidURL:
+        raise Unreachable("invalid_settings", f"The base URL of model '{endpoint.name}' is not valid.") from None
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        message = f"{endpoint} sent something other than an OpenAI-style reply. Check the base URL (most end in /v1)."
+        raise CallError("bad_reply", message, retry=True) from None
+
+
+def _connection_failure(error: BaseException, endpoint: Endpoint) -> CallError:
+    # The openai client reports a dropped connection as a timeout, so look for aiohttp's own error.
+    while not isinstance(error, aiohttp.ClientError | TimeoutError) and error.__cause__:
+        error = error.__cause__
+    cause = redact(str(error), endpoint) or type(error).__name__
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        retry = not isinstance(error, aiohttp.ClientConnectorCertificateError)
+        message = f"{endpoint} can't be reached: {cause}. Check the address, and that the server is running."
+        return Unreachable("model_unavailable", message, retry=retry)
+    if isinstance(error, TimeoutError):
+        what = "went silent" if isinstance(error, aiohttp.ClientError) else "did not finish in time"
+        return CallError("timeout", f"{endpoint} {what}. If it is only slow, raise the node's timeout.", retry=True)
+    return CallError("model_unavailable", f"{endpoint} dropped the connection: {cause}.", retry=True)
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            size += len(chunk)
+            if size > MAX_REPLY_BYTES:
+                raise CallError("too_large", f"The model's reply passed {MAX_REPLY_BYTES >> 20} MiB. Set max_tokens.")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+async def _bound(response: httpx2.Response) -> None:
+    """A hook, so that it also covers the error bodies that the openai client reads by itself."""
+    if isinstance(response.stream, httpx2.AsyncByteStream):
+        response.stream = _Bounded(response.stream)

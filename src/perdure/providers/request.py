@@ -1,0 +1,61 @@
+"""What is asked of a model, what comes back, and who watches."""
+
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from perdure.core.usage import Usage
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    """`schema` is the JSON Schema of the wanted answer. Each tool is `{name, description, parameters}`."""
+
+    messages: list[Json]
+    model: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    schema: Json | None = None
+    tools: list[Json] = field(default_factory=list)
+    parallel_tools: bool = True
+    tool_choice: Literal["auto", "none"] = "auto"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """Either `arguments` is a JSON object, or `problem` says why it is not."""
+
+    id: str
+    name: str
+    arguments: Json | None
+    problem: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """`value` is the text or the checked answer, and None beside `calls`. `message` goes back in the conversation."""
+
+    value: Any
+    text: str
+    message: Json
+    calls: list[ToolCall]
+    model: str
+    provider: str
+    response_id: str | None
+    finish_reason: str
+
+
+class Watcher(Protocol):
+    def text(self, delta: str) -> None:
+        """More of the answer arrived."""
+
+    def restart(self) -> None:
+        """The text so far is void."""
+
+    def used(self, usage: Usage) -> None:
+        """An exchange that may have cost money ended, well or badly."""
+
+    def slot(self, model_name: str) -> AbstractAsyncContextManager[None]:
+        """Held around each exchange. The wait to enter it counts against no timeout."""
