@@ -116,7 +116,8 @@ class _Walk:
             return child(self.meter, holder, self.value(node.arg))
         if not isinstance(holder, str | list):
             return holder if type(holder) is Missing else Missing(holder, "[:]")
-        cut = slice(*(end and self.value(end) for end in (node.arg.start, node.arg.stop, node.arg.step)))
+        ends = (node.arg.start, node.arg.stop, node.arg.step)
+        cut = slice(*(None if end is None else self.value(end) for end in ends))
         self.meter.spend(len(range(len(holder))[cut]) * (1 if isinstance(holder, str) else 8))
         return holder[cut]
 
@@ -205,7 +206,7 @@ class _Walk:
         if isinstance(target, nodes.Name):
             self.scopes[-1][target.name] = value
         elif isinstance(target, nodes.NSRef):
-            scope = next((scope for scope in reversed(self.scopes) if target.name in scope), {})
+            scope: dict[str, Any] = next((scope for scope in reversed(self.scopes) if target.name in scope), {})
             if not isinstance(scope.get(target.name), dict):
                 raise ValueError(f"'{target.name}' is not a namespace() that this template set")
             # A copy, since the object may be part of the run's data.

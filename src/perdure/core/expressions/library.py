@@ -236,9 +236,22 @@ def _compares(how: str) -> Function:
 SOFT_FILTERS = ("default", "d")
 SOFT_TESTS = ("defined", "undefined")
 COMPARISONS = {
-    **{"eq": "eq", "equalto": "eq", "==": "eq", "ne": "ne", "!=": "ne", "in": "in"},
-    **{"lt": "lt", "lessthan": "lt", "<": "lt", "le": "lteq", "<=": "lteq"},
-    **{"gt": "gt", "greaterthan": "gt", ">": "gt", "ge": "gteq", ">=": "gteq"},
+    "eq": "eq",
+    "equalto": "eq",
+    "==": "eq",
+    "ne": "ne",
+    "!=": "ne",
+    "in": "in",
+    "lt": "lt",
+    "lessthan": "lt",
+    "<": "lt",
+    "le": "lteq",
+    "<=": "lteq",
+    "gt": "gt",
+    "greaterthan": "gt",
+    ">": "gt",
+    "ge": "gteq",
+    ">=": "gteq",
 }
 
 FILTERS: dict[str, Function] = {

@@ -85,10 +85,13 @@ def _rebuild(value: Any, schema: Any, root: Schema, *, fill: bool) -> Any:
             # An empty default of a type that holds itself would be filled for ever.
             if default is not None and "$ref" not in json.dumps(field):
                 rebuilt[name] = _rebuild(rebuilt[name], field, root, fill=True)
-        elif not fill and name not in required and rebuilt.get(name, ...) is None:
-            if all(choice.get("type") not in (None, "null") for choice in options(field, root)):
-                del rebuilt[name]
+        elif not fill and name not in required and rebuilt.get(name, ...) is None and _bars_null(field, root):
+            del rebuilt[name]
     return rebuilt
+
+
+def _bars_null(schema: Any, root: Schema) -> bool:
+    return all(choice.get("type") not in (None, "null") for choice in options(schema, root))
 
 
 def _place(path: list[Any]) -> str:
@@ -112,7 +115,7 @@ def _explain(error: "ValidationError", root: Schema) -> Iterator[str]:
     elif name == "additionalProperties" and "unexpected" in details:
         holder: Any = root
         for key in error.schema_path[:-1]:
-            holder = holder[key] if isinstance(holder, list) else holder.get(str(key), {})
+            holder = holder[int(key)] if isinstance(holder, list) else holder.get(str(key), {})
         for key in details["unexpected"]:
             hint = suggest(key[:40], holder.get("properties", ()))
             yield f"'{_place([*path, key])}' is not expected. {hint}".strip()

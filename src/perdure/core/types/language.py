@@ -63,7 +63,7 @@ def _keywords(written: dict[str, Any]) -> set[str] | None:
     """The keywords that go with the mapping's `type`, if that is a JSON Schema type."""
     kinds = written["type"] if isinstance(written.get("type"), list) else [written.get("type")]
     if kinds and all(isinstance(kind, str) and kind in _KEYWORDS for kind in kinds):
-        return _COMMON.union(*(_KEYWORDS[kind] for kind in kinds))
+        return _COMMON.union(*(_KEYWORDS[str(kind)] for kind in kinds))
     return None
 
 
