@@ -17,7 +17,7 @@ import psutil
 from filelock import FileLock
 
 from perdure.errors import PerdureError
-from perdure.stack import ports
+from perdure.stack import folders, ports
 from perdure.stack.programs import Programs
 
 START_SECONDS = 120
@@ -95,6 +95,11 @@ class Daemon(ABC):
         if not (record.ready and self._process(record)):
             self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
+            if folders.is_root() and self.folder.stat().st_uid != 0:
+                # Files that root wrote there would lock the owner out.
+                raise PerdureError(
+                    "start_failed", f"{self.folder} belongs to another user. Run as that user, or set PERDURE_HOME."
+                )
             with self._lock():
                 record = self._read()
                 # A process that is alive but not ready was left by a command that was interrupted.
@@ -155,7 +160,7 @@ class Daemon(ABC):
         deadline = time.monotonic() + START_SECONDS
         while self._process(record):
             if self.is_ready(record):
-                return True
+                return self._process(record) is not None
             if time.monotonic() > deadline:
                 raise PerdureError(
                     "start_failed",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import rattler
 from filelock import FileLock
-from rattler.networking import Client
+from rattler.networking import Client, RetryMiddleware
 
 from perdure.stack.programs import COMPLETE
 
@@ -17,7 +17,7 @@ from perdure.stack.programs import COMPLETE
 async def install(prefix: Path, specs: list[str]) -> None:
     downloads = prefix.parent / "downloads"
     channel = os.environ.get("PERDURE_CONDA_CHANNEL") or "conda-forge"
-    client = Client.default_client()
+    client = Client([RetryMiddleware()])
     records = await rattler.solve(
         [channel],
         specs,

@@ -4,11 +4,11 @@ import http.client
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from perdure.errors import PerdureError
 from perdure.stack.daemon import Daemon, Record
 from perdure.stack.ports import HOST
-from perdure.stack.programs import download
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
 LIBRARIES = ("gguf", "huggingface_hub", "ml_dtypes", "numpy", "safetensors")
@@ -33,7 +33,7 @@ class Model(Daemon):
                     f"Install Perdure with that extra (perdure[local-model]), or {ALTERNATIVE}.",
                 )
             self.programs.notice(f"Downloading and converting {REPOSITORY} (720 MB, first use only)")
-            download(self.title, "perdure.stack.weights", [REPOSITORY, str(self.weights)], ALTERNATIVE)
+            self.programs.download(self.title, "perdure.stack.weights", [REPOSITORY, str(self.weights)], ALTERNATIVE)
         self.programs.find("llama-server")
 
     def command(self, chosen: dict[str, int]) -> list[str]:
@@ -45,6 +45,12 @@ class Model(Daemon):
             *("--parallel", "4", "--ctx-size", "8192", "--kv-unified"),
             *("--poll", "0", "--cache-ram", "0", "--no-slots"),
         ]
+
+    def process_options(self) -> dict[str, Any]:
+        options = super().process_options()
+        # Threads that spin while they wait starve each other on a busy machine.
+        options["env"]["OMP_WAIT_POLICY"] = "passive"
+        return options
 
     def is_ready(self, record: Record) -> bool:
         with closing(http.client.HTTPConnection(HOST, record.ports["http"], timeout=5)) as connection:

@@ -51,10 +51,10 @@ class Postgres(Daemon):
         if folders.is_root():
             # Postgres refuses root, and no other user may walk down to the home. The child enters the data folder
             # before it gives up root, and from then on names it as its own working folder.
-            if not folders.OWN_CWD.exists():
-                raise PerdureError("start_failed", "PostgreSQL cannot run as root here. Use an ordinary user.")
-            account = pwd.getpwnam("nobody")
-            os.chown(data, account.pw_uid, account.pw_gid)
+            account = _unprivileged()
+            if data.stat().st_uid != account.pw_uid:  # New, or copied by root.
+                for path in (*data.rglob("*"), data):
+                    os.lchown(path, account.pw_uid, account.pw_gid)
             options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
             options["env"]["PGDATA"] = str(folders.OWN_CWD)
         return options
@@ -91,6 +91,15 @@ class Postgres(Daemon):
     def address(self, record: Record) -> str:
         host = self.data if USABLE_SOCKET_FOLDER.fullmatch(str(self.data)) else _short_link(self.data)
         return f"postgresql://{ROLE}@/postgres?host={host}&port={PORT}"
+
+
+def _unprivileged() -> pwd.struct_passwd:
+    with suppress(KeyError):
+        if folders.OWN_CWD.exists():
+            return pwd.getpwnam("nobody")
+    raise PerdureError(
+        "start_failed", "As root, PostgreSQL needs /proc and the user 'nobody'. Run Perdure as an ordinary user."
+    )
 
 
 def _lines(path: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """The programs that the stack runs, and the cache that holds them."""
 
 import hashlib
+import itertools
 import subprocess
 import sys
 from collections.abc import Callable
@@ -14,6 +15,7 @@ Notice = Callable[[str], None]
 
 # A conda prefix cannot be renamed into place, so it counts as installed only once this file is in it.
 COMPLETE = ".complete"
+PROGRESS_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -60,27 +62,33 @@ class Programs:
         if not (prefix / COMPLETE).exists():
             self.notice(f"Installing {bundle.title} from conda-forge into {prefix} (first use only)")
             advice = "set PERDURE_CONDA_CHANNEL to a mirror of conda-forge, or PERDURE_CACHE to another folder"
-            download(bundle.title, "perdure.stack.install", [str(prefix), *bundle.specs], advice)
+            self.download(bundle.title, "perdure.stack.install", [str(prefix), *bundle.specs], advice)
         return prefix
 
+    def download(self, title: str, module: str, arguments: list[str], advice: str) -> None:
+        """Run a module that fills the cache.
 
-def download(title: str, module: str, arguments: list[str], advice: str) -> None:
-    """Run a module that fills the cache.
-
-    In a process of its own it stops at Ctrl-C, gives its memory back, and writes files that any user can read.
-    """
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", module, *arguments],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        umask=0o022,
-    )
-    if done.returncode:
-        cause = done.stdout.strip() or f"the installer ended with status {done.returncode}"
-        raise PerdureError(
-            "install_failed",
-            f"Could not install {title}: {cause}\n"
-            f"Check the network and the free disk space, then run the command again. You can also {advice}.",
-        )
+        In a process of its own it stops at Ctrl-C, gives its memory back, and writes files that any user can read.
+        """
+        with subprocess.Popen(
+            [sys.executable, "-P", "-m", module, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            umask=0o022,
+        ) as child:
+            for seconds in itertools.count(PROGRESS_SECONDS, PROGRESS_SECONDS):
+                try:
+                    said, crash = child.communicate(timeout=PROGRESS_SECONDS)
+                    break
+                except subprocess.TimeoutExpired:
+                    self.notice(f"Still installing {title} ({seconds} s)")
+        if child.returncode:
+            cause = said.strip() or crash.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
+            raise PerdureError(
+                "install_failed",
+                f"Could not install {title}: {cause}\n"
+                f"Check the network and the free disk space, then run the command again. You can also {advice}.",
+            )

@@ -1,0 +1,11 @@
+# Temporal's dynamic settings.
+
+# A worker takes a call's activity in the reply to its own workflow task, without a trip through the queue.
+system.enableActivityEagerExecution:
+  - value: true
+history.transferProcessorMaxPollRPS:
+  - value: 1000
+
+# No timer or retry can fire sooner than this shift, which is a second by default.
+history.timerProcessorMaxTimeShift:
+  - value: 100ms
