@@ -107,6 +107,7 @@ class Config(Section):
     http: HttpConfig = HttpConfig()
     files: FilesConfig = FilesConfig()
     tools: ToolsConfig = ToolsConfig()
+    groups: dict[str, list[str]] = {}
     environments: dict[str, Environment] = {}
     limits: Limits = Limits()
 

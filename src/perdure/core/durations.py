@@ -1,6 +1,7 @@
-"""Durations as people write them (`500ms`, `30s`, `1h30m`, `3d`), held as seconds."""
+"""Durations (`500ms`, `1h30m`, `3d`) and moments as people write them, held as seconds."""
 
 import re
+from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
@@ -24,6 +25,21 @@ def format_duration(seconds: float) -> str:
     milliseconds = round(seconds * 1000)
     unit = next(unit for unit, size in _UNITS.items() if milliseconds % round(size * 1000) == 0)
     return f"{milliseconds // round(_UNITS[unit] * 1000)}{unit}" if milliseconds else "0s"
+
+
+def parse_moment(written: object) -> float:
+    """A time with no zone is refused: workers in two places would read it differently."""
+    try:
+        moment = datetime.fromisoformat(str(written))
+    except ValueError:
+        moment = None
+    if moment is None or moment.tzinfo is None:
+        raise ValueError(f"{written!r} is not a date and time with a zone. Write it as in 2030-01-31T09:00:00+01:00")
+    return moment.timestamp()
+
+
+def format_moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 Duration = Annotated[

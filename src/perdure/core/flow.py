@@ -1,0 +1,84 @@
+"""A flow, and a program: a flow together with every flow that it can run."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from perdure.core.graph import Graph
+from perdure.core.hooks import Hooks
+from perdure.core.node import Name, Nodes, Period, Retry, Settings
+from perdure.core.plain import digest
+from perdure.core.types import Schema, TypeSpec, object_of, to_schema
+
+
+class Defaults(Settings):
+    """For the nodes of this file that make calls and do not set these themselves."""
+
+    retry: Retry | None = None
+    timeout: Period | None = None
+    deadline: Period | None = None
+    cache: Period | None = None
+    model: str | None = None
+    system: str | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+    max_tokens: int | None = Field(None, gt=0)
+
+
+class Budget(Settings):
+    """`cost` is in US dollars, and `calls` counts model calls."""
+
+    tokens: int | None = Field(None, gt=0)
+    cost: float | None = Field(None, gt=0)
+    calls: int | None = Field(None, gt=0)
+
+
+class Flow(Settings):
+    name: Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f/\\]+$")]
+    description: str | None = None
+    inputs: dict[Name, TypeSpec] = {}
+    defaults: Defaults = Defaults()
+    budget: Budget = Budget()
+    nodes: Nodes
+    outputs: dict[str, Any] = {}
+    on_failure: Hooks = []
+    """Called when a run fails. Its expressions read `run`, `inputs` and `error`."""
+
+    @cached_property
+    def input_schema(self) -> Schema:
+        return object_of({name: to_schema(written) for name, written in self.inputs.items()})
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.nodes, self.outputs)
+
+
+class Program(Settings):
+    """`flows` is keyed by name, made unique. `links` maps a flow's key and a sub-flow as it writes it to a key."""
+
+    root: str
+    flows: dict[str, Flow]
+    links: dict[str, dict[str, str]] = {}
+    data_types: dict[str, dict[str, Schema]] = {}
+    """By flow key and dotted node path: the type of an approval's `data`, where the checker knows it."""
+
+    @property
+    def flow(self) -> Flow:
+        return self.flows[self.root]
+
+    @cached_property
+    def encoded(self) -> bytes:
+        return self.model_dump_json(exclude_unset=True).encode()
+
+    @cached_property
+    def version(self) -> str:
+        """Named by content: layout and comments do not count, and sub-flows do."""
+        return digest(self.encoded)[:12]
+
+    def graph(self, flow: str, path: Sequence[str]) -> Graph:
+        """The graph of a flow, or of the body that this path of node names leads to."""
+        graph = self.flows[flow].graph
+        for name in path:
+            graph = graph.bodies[name]
+        return graph

@@ -1,0 +1,135 @@
+"""The life of a request: opening, votes, reminders, escalation, and its end."""
+
+from collections.abc import Collection
+from typing import Any
+
+from perdure.core.durations import format_moment
+from perdure.core.effects import Outcome
+from perdure.core.requests import Decision, Refused, Request, judge, merge, parse_decision
+from perdure.core.run import Run, handler
+from perdure.core.state import Task
+from perdure.core.values import inline
+from perdure.errors import suggest
+
+
+def ask(run: Run, step: str, name: str, request: Request, note: str, *, expiry_is_final: bool) -> None:
+    """Ask for a node, unless an earlier try already has a verdict on exactly what would be shown."""
+    shown = [request.kind, request.title, request.data, request.approvers, request.quorum, request.barred]
+    key = run.memory_key(name, shown)
+    pending = {"name": name, "request": request.as_json(), "note": note, "key": key, "final": expiry_is_final}
+    run.recall(step, key, "request.recalled", pending)
+
+
+@handler("request.recalled")
+def _recalled(run: Run, task: Task, outcome: Outcome) -> None:
+    pending = task.note
+    request = Request.model_validate(pending.pop("request"))
+    if outcome.value is None:
+        open_request(run, task.step, pending["name"], request, "request.decided", pending)
+        return
+    verdict = outcome.value["is"]
+    facts = {"title": request.title, "data": request.data, "verdict": verdict}
+    run.log("request_carried", step=task.step, request=pending["name"], **facts)
+    run.add(Task(step=task.step, then="node", note=pending["note"], outcome=outcome))
+
+
+@handler("request.decided")
+def _decided(run: Run, task: Task, outcome: Outcome) -> None:
+    verdict = outcome.peeked()
+    if verdict["decision"] != "expired" or task.note["final"]:
+        run.remember(task.note["key"], verdict)
+    run.add(Task(step=task.step, then="node", note=task.note["note"], outcome=outcome))
+
+
+def open_request(run: Run, step: str | None, name: str, request: Request, then: str, note: Any) -> None:
+    # A retry asks under a new id, so that a decision meant for the last try can't land on this one.
+    attempt = run.state.origin.attempt
+    request.id = name if attempt == 1 else f"{name}@{attempt}"
+    request.step = step or request.step
+    request.opened_at = run.state.now
+    request.remind_at = None if request.remind is None else run.state.now + request.remind
+    run.add(Task(step=step, then=then, note=note, request=request, due=request.next_due()))
+    run.log("request_opened", step=request.step, request=request.id, state=request.as_json())
+    _announce(run, step, request, "opened")
+
+
+def withdraw(run: Run, request: Request) -> None:
+    run.log("request_closed", step=request.step, request=request.id, outcome="withdrawn")
+
+
+def decide(run: Run, body: Any, at: float, groups: Collection[str]) -> None:
+    """Count a decision, or log why not. `at` is when the server received it."""
+    request = None
+    try:
+        decision = parse_decision(body)
+        if (request := find_request(run, decision.request)) is None:
+            hint = suggest(decision.request[:200], list(run.requests)[:100])
+            raise Refused("not_open", f"No request '{decision.request[:200]}' is open. {hint}".strip())
+        data = judge(request, decision, at, groups)
+    except Refused as refusal:
+        run.log("decision", **_seen(request), **describe_attempt(body), refused=refusal.code, reason=refusal.message)
+        return
+    run.log("decision", **_seen(request), **describe_attempt(body), received_at=at, data=data)
+    _count(run, request, decision, data, at)
+
+
+def find_request(run: Run, request_id: Any) -> Request | None:
+    number = run.requests.get(request_id) if isinstance(request_id, str) else None
+    return None if number is None else run.state.tasks[number].request
+
+
+def describe_attempt(body: Any) -> dict[str, str]:
+    """What can be told of a decision, however malformed it is."""
+    said = body if isinstance(body, dict) else {}
+    keys = ("id", "request", "decision", "by", "comment")
+    return {key: said[key][:10_000] for key in keys if isinstance(said.get(key), str)}
+
+
+def _seen(request: Request | None) -> dict[str, Any]:
+    if request is None:
+        return {}
+    return {"step": request.step, "title": request.title, "shown": request.shown(), "revision": request.revision}
+
+
+def _count(run: Run, request: Request, decision: Decision, data: Any, at: float) -> None:
+    if decision.id is not None:
+        request.counted = [*request.counted[-999:], decision.id]
+    if decision.decision == "approved":
+        if data is not None:
+            # Earlier votes were for other data.
+            request.edits, request.revision, request.votes = merge(request.edits, data), request.revision + 1, []
+        vote = {"by": decision.by, "comment": (decision.comment or "")[:1000], "at": format_moment(at)}
+        request.votes = [*request.votes, vote]
+        if len(request.votes) < request.quorum:
+            run.log("request_changed", step=request.step, request=request.id, state=request.as_json())
+            return
+    close(run, request, decision.decision, decision.by, decision.comment or "", data)
+
+
+def close(run: Run, request: Request, outcome: str, by: str = "", comment: str = "", data: Any = None) -> None:
+    data = request.edits if request.kind == "approval" else data
+    verdict = {"decision": outcome, "by": by, "comment": comment, "data": data, "votes": request.votes}
+    run.log("request_closed", step=request.step, request=request.id, outcome=outcome, by=by or None)
+    run.deliver(run.requests[request.id], Outcome(value=inline(verdict)))
+
+
+def fall_due(run: Run, number: int, request: Request, reached: float) -> None:
+    """After an outage several times may have passed. Only the gravest is acted on."""
+    if request.deadline is not None and request.deadline <= reached:
+        close(run, request, "expired")
+        return
+    now = max(run.state.now, reached)
+    escalates = not request.escalated and request.escalate_at is not None and request.escalate_at <= now
+    request.escalated |= escalates
+    request.remind_at = None if request.remind is None else now + request.remind
+    run.set_timer(number, request.next_due())
+    # The deadline has a timer of its own to come, behind any decision that was in time.
+    if request.deadline is None or request.deadline > now:
+        event = "escalated" if escalates else "due"
+        run.log("request_changed", step=request.step, request=request.id, event=event, state=request.as_json())
+        _announce(run, run.state.tasks[number].step, request, event)
+
+
+def _announce(run: Run, step: str | None, request: Request, event: str) -> None:
+    if step is not None:
+        run.add(Task(step=step, then="announce", note=[request.id, event], outcome=Outcome()))

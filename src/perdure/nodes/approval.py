@@ -1,0 +1,68 @@
+"""`approval`: wait until people approve or reject. Silence never approves."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from perdure.core.check import Check
+from perdure.core.requests import edited
+from perdure.core.step import Step
+from perdure.core.types import STRING, Schema, array_of, object_of, shape_of
+from perdure.core.values import Value, computed, fields, inline
+from perdure.errors import PerdureError
+from perdure.nodes.asking import Asking
+
+_VOTE = object_of({"by": STRING, "comment": STRING, "at": STRING})
+
+
+@computed("approval.shape")
+def _shape(data: Any) -> Schema:
+    if not isinstance(data, dict):
+        raise PerdureError("wrong_type", "An approval's 'data' must be an object, such as {amount: ...}.")
+    return shape_of(data)
+
+
+class Approval(Asking):
+    type: Literal["approval"] = "approval"
+    data: dict[str, Any] | str = {}
+    quorum: int = Field(1, ge=1, le=100)
+    bar_starter: bool = False
+    """Whoever started the run may not decide."""
+
+    TEMPLATES = (*Asking.TEMPLATES, "data")
+
+    def exits(self) -> tuple[str, ...]:
+        return ("approved", "rejected", "expired")
+
+    def normal_exits(self) -> tuple[str, ...]:
+        return ("approved",)
+
+    def exits_for(self, result: Any) -> None:
+        """Only a decision gives an approval its result."""
+
+    def check(self, check: Check) -> Schema:
+        self.check_asking(check)
+        data = check.expect(("data",), self.data, {"type": "object"})
+        decision = {**STRING, "enum": list(self.exits())}
+        return object_of(
+            {"decision": decision, "by": STRING, "comment": STRING, "data": data, "votes": array_of(_VOTE)}
+        )
+
+    def start(self, step: Step) -> None:
+        step.evaluate(step.render(self.data), "data")
+
+    def resume(self, step: Step, key: str, value: Value) -> None:
+        if key == "data":
+            step.memo["data"] = value
+            step.peek(fields(heading=self.heading(step), shape=_shape(data=value)), "heading")
+        elif key == "heading":
+            rules = {"quorum": self.quorum, "barred": step.starters if self.bar_starter else []}
+            accepts = step.declared_data or value["is"]["shape"]
+            step.ask(
+                self.request(step, "approval", value["is"]["heading"], data=step.memo["data"], accepts=accepts, **rules)
+            )
+        else:
+            verdict = value["is"]
+            said = {name: inline(verdict[name]) for name in ("decision", "by", "comment", "votes")}
+            data = edited(data=step.memo["data"], edits=inline(verdict["data"] or {}))
+            step.finish(fields(**said, data=data), verdict["decision"], approved=verdict["decision"] == "approved")
