@@ -14,9 +14,12 @@ LONGEST_TEXT = 2 * MAX_BYTES
 
 
 class ExpressionError(PerdureError):
-    def __init__(self, message: str) -> None:
+    """`line` counts within the template's string."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__("expression", message)
-        self.args = (message,)
+        self.args = (message, line)
+        self.line = line
 
 
 class OutOfFuel(ExpressionError):

@@ -42,13 +42,17 @@ def present(test: nodes.Node | None, holds: bool) -> Known:
             if isinstance(left_side, nodes.Const) and (holder := path_of(right_side)):
                 return _with_parents((*holder, left_side.value))
             return _exists(left_side) if isinstance(right_side, nodes.List | nodes.Tuple) else frozenset()
+        if isinstance(right_side, nodes.Const) and isinstance(left_side, nodes.Filter) and holds:
+            floor = right_side.value
+            if isinstance(floor, int | float) and (floor >= 0 if how == "gt" else how == "gteq" and floor > 0):
+                return present(left_side, True)
         for side, other in ((left_side, right_side), (right_side, left_side)):
             if how in ("eq", "ne") and isinstance(other, nodes.Const):
                 return _exists(side) if ((how == "eq") == holds) != (other.value is None) else frozenset()
         return frozenset()
     if isinstance(test, nodes.Filter) and test.name in SOFT_FILTERS and test.args and not _is_empty(test.args[0]):
         return frozenset()
-    if isinstance(test, nodes.Filter) and test.name in SOFT_FILTERS:
+    if isinstance(test, nodes.Filter) and test.name in (*SOFT_FILTERS, "length", "count", "trim"):
         return present(test.node, True) if holds else frozenset()
     return _exists(test) if holds else frozenset()
 

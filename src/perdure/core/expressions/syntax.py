@@ -79,7 +79,7 @@ def parse(text: str) -> Parsed:
         template = _JINJA.parse(text)
         _vet(template, text, 0)
     except TemplateSyntaxError as error:
-        raise ExpressionError(failure(text, error.lineno, error.message)) from None
+        raise ExpressionError(failure(text, error.lineno, error.message), error.lineno) from None
     except (RecursionError, ValueError):
         raise ExpressionError(failure(text, 1, "the expression is too long or too deeply nested")) from None
     if len(template.body) == 1 and isinstance(output := template.body[0], nodes.Output):
@@ -100,7 +100,7 @@ def _vet(node: nodes.Node, text: str, depth: int) -> None:
     try:
         _allow(node)
     except (ValueError, ExpressionError) as error:
-        raise ExpressionError(failure(text, node.lineno, error)) from None
+        raise ExpressionError(failure(text, node.lineno, error), node.lineno) from None
     for part in node.iter_child_nodes():
         _vet(part, text, depth + 1)
 

@@ -1,0 +1,109 @@
+"""Mistakes in how a body's nodes are named and joined."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from perdure.core.graph import ERROR, Graph, split_wire
+from perdure.core.node import NORMAL, Node
+from perdure.errors import suggest
+from perdure.flows.document import Place
+from perdure.flows.shape import Broken
+from perdure.flows.source import Source
+
+RESERVED = {"inputs", "run", "errors", "true", "false", "none", "null", "True", "False", "None"}
+RESERVED |= {"and", "or", "not", "in", "is", "if", "else"}
+
+
+def wires_of(node: Node) -> Iterator[tuple[Place, str]]:
+    for key, wires in (("after", node.after), ("of", node.alternatives())):
+        yield from (((key, at), wire) for at, wire in enumerate(wires))
+
+
+class Wiring:
+    """`excused` gathers the nodes and exits that a faulty node may have meant to wire."""
+
+    def __init__(self, source: Source, graph: Graph, base: Place, given: set[str], outer: set[str]) -> None:
+        self.source = source
+        self.graph = graph
+        self.base = base
+        self.given = given
+        self.outer = outer
+        self.excused: set[str] = set()
+
+    def report(self, name: str, place: Place, code: str, message: str, fix: str) -> None:
+        self.source.report((*self.base, "nodes", name, *place), code, message, fix)
+
+    def check_node(self, name: str, node: Node) -> bool:
+        """Whether its wires all lead somewhere."""
+        if name in RESERVED or name in self.given:
+            self.report(
+                name, (), "reserved_name", "This name already has a meaning in expressions.", "Rename the node."
+            )
+        for at, exit_ in enumerate(node.ends):
+            self.check_exit(name, ("ends", at), name, exit_)
+        return all([self.check_wire(name, place, wire) for place, wire in wires_of(node)])  # noqa: C419
+
+    def check_wire(self, name: str, place: Place, wire: str) -> bool:
+        earlier, exit_ = split_wire(wire)
+        if earlier in self.graph.nodes:
+            return exit_ is None or self.check_exit(name, place, earlier, exit_)
+        if earlier in self.outer:
+            fix = f"Name it in the 'after' of '{self.base[-1]}', or read its result."
+            self.report(name, place, "unknown_node", f"'{earlier}' is outside this body.", fix)
+            return False
+        self.excused.update([exit_] if exit_ else get_close_matches(earlier, self.graph.nodes, 1))
+        fix = "Write a list, as in [a, b]." if "," in wire else suggest(earlier, self.graph.nodes)
+        self.report(name, place, "unknown_node", f"There is no node '{earlier}'.", fix)
+        return False
+
+    def check_exit(self, name: str, place: Place, earlier: str, exit_: str) -> bool:
+        node = self.graph.nodes[earlier]
+        exits = (*node.exits(), ERROR)
+        if isinstance(node, Broken):
+            return True
+        if exit_ not in exits:
+            self.excused.update(get_close_matches(exit_, exits, 1))
+            self.report(name, place, "unknown_exit", f"'{earlier}' has no exit '{exit_}'.", suggest(exit_, exits))
+            return False
+        if place[0] == "after" and exit_ == "expired" and node.ASKS and node.timeout is None:
+            message = f"It can never run, since '{earlier}' never expires."
+            self.report(name, place, "never_runs", message, f"Give '{earlier}' a 'timeout'.")
+        return True
+
+    def check_paths(self, faulty: set[str]) -> None:
+        self.check_cycles()
+        for name, (fork, one, other) in self.graph.conflicts.items():
+            if name not in faulty:
+                ways = " and ".join(_exits(fork, exits) for exits in (one, other))
+                message = f"It can never run: it needs both {ways}, which exclude each other."
+                fix = "Merge the paths with a join, or read one of them with | default(...)."
+                self.report(name, (), "never_runs", message, fix)
+        for name in self.graph.nodes:
+            forgotten = [exit_ for exit_ in self.graph.forgotten_exits(name) if exit_ not in self.excused]
+            if forgotten and name not in self.excused:
+                message = f"Nothing follows {_exits(name, forgotten, ', ')}."
+                fix = (
+                    f"Give a node 'after: {name}.{forgotten[0]}', or stop there with 'ends: [{', '.join(forgotten)}]'."
+                )
+                self.report(name, (), "forgotten_exit", message, fix)
+
+    def check_cycles(self) -> None:
+        ordered = set(self.graph.order)
+        seen: set[str] = set()
+        for name in self.graph.nodes:
+            trail = []
+            # A node that could not be ordered always waits for another such node.
+            while name not in ordered and name not in seen:
+                seen.add(name)
+                trail.append(name)
+                self.excused.update(self.graph.before[name])
+                name = next(earlier for earlier in self.graph.before[name] if earlier not in ordered)
+            if name in trail:
+                cycle = " -> ".join([name, *reversed(trail[trail.index(name) :])])
+                fix = "Remove a read or an 'after'. To repeat steps, use a loop."
+                self.report(name, (), "cycle", f"These nodes wait for each other: {cycle}.", fix)
+
+
+def _exits(node: str, exits: frozenset[str] | list[str], joint: str = " or ") -> str:
+    names = exits if isinstance(exits, list) else sorted(exits)
+    return joint.join(f"'{node}'" if exit_ == NORMAL else f"'{node}.{exit_}'" for exit_ in names)
