@@ -35,6 +35,9 @@ def package():
 
 
 class Channel(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.send_error(404)
+
     def do_GET(self):
         server, body = self.server, self.server.package
         if server.fault == "refuses":

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -195,6 +196,16 @@ def test_a_home_that_cannot_be_made_is_named(make_stack):
     with pytest.raises(PerdureError, match="PERDURE_HOME"):
         stack.ensure_services()
     stack.home.unlink()
+
+
+def test_the_example_in_the_docs_runs(make_stack):
+    stack = make_stack()
+    page = (Path(__file__).parents[2] / "docs" / "stack.md").read_text()
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    environment = {**os.environ, "PERDURE_HOME": str(stack.home)}
+    printed = subprocess.check_output([sys.executable, "-c", example], env=environment, text=True)
+    assert "temporal True" in printed and "PostgreSQL 18" in printed
+    assert not any(found.running for found in stack.status())
 
 
 def test_looking_and_stopping_create_nothing(make_stack):
