@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from perdure.core.graph import Graph
 from perdure.core.hooks import Hooks
-from perdure.core.node import Name, Nodes, Period, Retry, Settings
+from perdure.core.node import Nodes, Period, Retry, Settings
 from perdure.core.plain import digest
-from perdure.core.types import Schema, TypeSpec, object_of, to_schema
+from perdure.core.types import Schema, TypeSpec, fields_schema
 
 
 class Defaults(Settings):
@@ -34,10 +34,17 @@ class Budget(Settings):
     calls: int | None = Field(None, gt=0)
 
 
+def _named_inputs(inputs: dict[str, Any]) -> dict[str, Any]:
+    for name in fields_schema(inputs)["properties"]:
+        if not name.isidentifier():
+            raise ValueError(f"'{name}' can't be read in an expression. Use letters, digits and _")
+    return inputs
+
+
 class Flow(Settings):
     name: Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f/\\]+$")]
     description: str | None = None
-    inputs: dict[Name, TypeSpec] = {}
+    inputs: Annotated[dict[str, TypeSpec], AfterValidator(_named_inputs)] = {}
     defaults: Defaults = Defaults()
     budget: Budget = Budget()
     nodes: Nodes
@@ -47,7 +54,7 @@ class Flow(Settings):
 
     @cached_property
     def input_schema(self) -> Schema:
-        return object_of({name: to_schema(written) for name, written in self.inputs.items()})
+        return fields_schema(self.inputs)
 
     @cached_property
     def graph(self) -> Graph:

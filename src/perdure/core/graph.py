@@ -11,6 +11,7 @@ from perdure.core.node import Node
 
 ERROR = "error"
 ERRORS = "errors."
+OUTPUTS = "outputs."
 
 Uses = dict[str, bool]
 """Each name that is read (`errors.NODE` is one name), and whether every read of it is soft."""
@@ -71,10 +72,12 @@ class Graph:
         self.needs: dict[str, list[Need]] = {}
         self.behind: dict[str, Behind] = {}
         self.conflicts: dict[str, tuple[str, frozenset[str], frozenset[str]]] = {}
-        """Nodes that can never run: each with a node that it needs to have left by two exclusive exits."""
+        """Nodes that can never run, and each `outputs.NAME` that is always null, with the exclusive exits needed."""
         for name in self.order:
             self.needs[name], self.behind[name] = self._needs(name, self.uses[name], nodes[name])
-        self.output_needs = {name: self._needs(None, uses, None)[0] for name, uses in self.output_uses.items()}
+        self.output_needs = {
+            name: self._needs(OUTPUTS + name, uses, None)[0] for name, uses in self.output_uses.items()
+        }
 
     def wire_exits(self, wire: str) -> frozenset[str]:
         node, exit_ = split_wire(wire)
@@ -142,7 +145,7 @@ class Graph:
         named = [name.removeprefix(ERRORS) for name, soft in uses.items() if name.startswith(ERRORS) and not soft]
         return [name for name in named if name in self.nodes and not self.nodes[name].reports_errors()]
 
-    def _needs(self, name: str | None, uses: Uses, node: Node | None) -> tuple[list[Need], Behind]:
+    def _needs(self, name: str, uses: Uses, node: Node | None) -> tuple[list[Need], Behind]:
         after = [split_wire(wire) for wire in node.after] if node else []
         explicit = [(earlier, exit_) for earlier, exit_ in after if exit_ is not None and earlier in self.nodes]
         if node is not None:
@@ -171,7 +174,7 @@ class Graph:
     def _forks(self, name: str) -> bool:
         return bool(self.nodes[name].exits()) or ERROR in self.wired[name]
 
-    def _narrow(self, name: str | None, behind: Behind, more: Behind) -> None:
+    def _narrow(self, name: str, behind: Behind, more: Behind) -> None:
         if not behind:
             behind.update(more)
             return
@@ -181,7 +184,7 @@ class Graph:
                 continue
             fork = self.nodes[earlier]
             together = fork.takes_several_exits() and all(e & set(fork.normal_exits()) for e in (known, exits))
-            if not known & exits and not together and name is not None:
+            if not known & exits and not together:
                 self.conflicts.setdefault(name, (earlier, known, exits))
             behind[earlier] = known | exits if together else known & exits or known
 

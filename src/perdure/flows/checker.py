@@ -17,7 +17,7 @@ from perdure.core.signature import Signature
 from perdure.core.types import ANY, INTEGER, NULL, STRING, Schema, array_of, object_of, optional
 from perdure.errors import PerdureError, suggest
 from perdure.flows.document import Place
-from perdure.flows.fitting import bounded, closed
+from perdure.flows.fitting import bounded, closed, is_exact
 from perdure.flows.reach import Reach, Reaches
 from perdure.flows.shape import Broken, words_in
 from perdure.flows.source import FlowCall, Source
@@ -113,7 +113,7 @@ class Body:
         node = self.graph.nodes[name]
         if exits == {"expired"} and not isinstance(node, Approval | Broken) and node.ASKS:
             return NULL
-        if exits == {ERROR} and node.ACTIVITY == "call":
+        if exits == {ERROR} and not isinstance(node, Broken):
             return NULL
         return self.results.get(name, ANY)
 
@@ -149,6 +149,8 @@ class NodeCheck:
         node = self.node
         self.infer(("if",), node.if_)
         result = node.check(self)
+        if isinstance(node, Approval) and is_exact(data := result["properties"]["data"]):
+            self.source.data_types[".".join(map(str, self.place[1::2]))] = data
         if node.has_fallback:
             self.check_fallback(result)
         if node.cache is not None and (self.is_write or node.ACTIVITY != "call"):

@@ -28,6 +28,7 @@ _WORDS = {
 # Unlike the core schema, a leading zero keeps digits as text: 007 is an id far more often than it is 7.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,200})|0o[0-7]{1,20}|0x[0-9a-fA-F]{1,16}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]{0,200})(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_TOO_DEEP = f"This is nested more than {MAX_NESTING} deep."
 _QUOTE_IT = 'Quote it: "{{ ... }}".'
 _HINTS = (
     (r"^ *\t", "Indent with spaces, not tabs."),
@@ -77,6 +78,9 @@ def read_document(text: str, file: str) -> Document:
         return _Reader(text, file).read()
     except yaml.MarkedYAMLError as error:
         marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
+        if "nesting depth" in (error.problem or ""):
+            # The parser looks ahead, so it can meet its own limit before we meet ours.
+            raise FlowError([Problem("too_deep", _TOO_DEEP, file, marks[0] + 1, fix="Flatten it.")]) from None
         lines = re.split(r"\r\n|\r|\n", text)
         hints = (
             (at, fix) for at in marks if at < len(lines) for sign, fix in _HINTS if re.search(sign, lines[at][:500])
@@ -140,7 +144,7 @@ class _Reader:
         self.characters += characters
         self.deepest = max(self.deepest, depth)
         if depth > MAX_NESTING:
-            raise self.refuse("too_deep", f"This is nested more than {MAX_NESTING} deep.", event, "Flatten it.")
+            raise self.refuse("too_deep", _TOO_DEEP, event, "Flatten it.")
         if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
             limit = f"{MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters"
             message = f"With its aliases written out, the file passes the limit of {limit}."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from perdure.core.types import ANY, Schema, describe, union
-from perdure.core.types.schema import is_nullable, options
+from perdure.core.types.schema import is_nullable, kind_of, options
 from perdure.errors import suggest
 
 MAX_PARTS = 1000
@@ -57,6 +57,26 @@ def closed(schema: Any) -> Any:
         inner.setdefault("additionalProperties", False)
         inner["properties"] = {name: closed(part) for name, part in schema["properties"].items()}
     return schema | inner
+
+
+def literal_type(value: Any) -> Schema:
+    """A written 3 says that a number goes here, not that it is whole."""
+    return {"type": "number" if type(value) is int else kind_of(value)}
+
+
+def is_exact(schema: Any) -> bool:
+    """Whether the kind of every part is known."""
+    if not isinstance(schema, dict) or "$ref" in schema:
+        return False
+    for option in options(schema):
+        fields = option.get("properties", {}).values()
+        if "type" not in option or option.keys() & {"$ref", "$defs"}:
+            return False
+        if option["type"] == "array" and not is_exact(option.get("items")):
+            return False
+        if option["type"] == "object" and not (is_closed(option) and all(map(is_exact, fields))):
+            return False
+    return True
 
 
 def bounded(schema: Schema) -> Schema:

@@ -10,10 +10,20 @@ from perdure.core.expressions.library import OBJECT_METHODS, SOFT_FILTERS, SOFT_
 from perdure.core.expressions.names import ITEM_FILTERS, Known, present, targets
 from perdure.core.expressions.syntax import key_of, path_of
 from perdure.core.types import ANY, BOOLEAN, INTEGER, NULL, NUMBER, STRING, Schema, array_of, describe, object_of, union
-from perdure.core.types.schema import is_nullable, kind_of, options
+from perdure.core.types.schema import is_nullable, options
 from perdure.errors import suggest
 from perdure.flows.filters import FILTER_TYPES, METHOD_TYPES, SEQUENCE
-from perdure.flows.fitting import OPTIONAL_FIX, as_schema, bounded, is_closed, item_type, kinds, may_be, without_null
+from perdure.flows.fitting import (
+    OPTIONAL_FIX,
+    as_schema,
+    bounded,
+    is_closed,
+    item_type,
+    kinds,
+    literal_type,
+    may_be,
+    without_null,
+)
 
 Locals = dict[str, Schema]
 Report = Callable[[int, str, str, str], None]
@@ -65,7 +75,7 @@ class Inference:
             case nodes.Getattr() | nodes.Getitem():
                 return self.child(node, soft)
             case nodes.Const():
-                return {"type": kind_of(node.value)}
+                return literal_type(node.value)
             case nodes.Filter():
                 return self.filter(node, soft)
             case nodes.Call():
@@ -73,7 +83,9 @@ class Inference:
             case nodes.List() | nodes.Tuple():
                 return list_type([self.of(item) for item in node.items])
             case nodes.Dict():
-                pairs = [(self.of(pair.key) and pair.key, self.of(pair.value)) for pair in node.items]
+                for pair in node.items:
+                    self.of(pair.key)
+                pairs = [(pair.key, self.of(pair.value)) for pair in node.items]
                 fields = {k.value: part for k, part in pairs if isinstance(k, nodes.Const) and isinstance(k.value, str)}
                 return object_type(fields if len(fields) == len(pairs) else {})
             case nodes.CondExpr():
@@ -139,7 +151,7 @@ class Inference:
                 found.append(ANY)
         if found and not soft and is_nullable(holder):
             self.use(node, holder, f"reading '{key}'")
-        elif not found and (not soft or get_close_matches(str(key), names, 1, 0.8)):
+        elif not found and (not soft or get_close_matches(str(key), names, 1, 0.75)):
             shown = "" if names else f" is {describe(holder)}, which"
             fix = suggest(str(key), dict.fromkeys(names))
             if key in ("length", "size", "count") and not names:

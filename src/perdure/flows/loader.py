@@ -197,4 +197,6 @@ def _program(sources: list[Source]) -> Program:
         names = (source.flow.name + (f"-{number}" if number > 1 else "") for number in range(1, len(sources) + 1))
         keys[source] = next(name for name in names if name not in keys.values())
     links = {key: {written: keys[to] for written, to in s.links.items()} for s, key in keys.items() if s.links}
-    return Program(root=keys[sources[0]], flows={key: source.flow for source, key in keys.items()}, links=links)
+    flows = {key: source.flow for source, key in keys.items()}
+    data_types = {key: source.data_types for source, key in keys.items() if source.data_types}
+    return Program(root=keys[sources[0]], flows=flows, links=links, data_types=data_types)

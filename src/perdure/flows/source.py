@@ -29,6 +29,7 @@ class Source:
     unsure: frozenset[str] = frozenset()
     links: dict[str, "Source"] = field(default_factory=dict)
     outputs: Schema = field(default_factory=dict)
+    data_types: dict[str, Schema] = field(default_factory=dict)
     calls: list[FlowCall] = field(default_factory=list)
     unapproved: list[tuple[Place, str]] = field(default_factory=list)
     """The tools that need an approval, and have none within this flow."""

@@ -12,7 +12,7 @@ from perdure.core.types import ANY, Mismatch, Schema, conform, describe
 from perdure.core.types.schema import kind_of, options
 from perdure.errors import suggest
 from perdure.flows.document import Place
-from perdure.flows.fitting import as_schema, is_closed, item_type, kinds, misfits, wrong_type
+from perdure.flows.fitting import as_schema, is_closed, item_type, kinds, literal_type, misfits, wrong_type
 from perdure.flows.inference import Inference, list_type, object_type
 from perdure.flows.source import Source
 
@@ -40,7 +40,7 @@ class Templates:
         if not isinstance(template, dict | list):
             self._literal(place, template, wanted)
             # A null that is written out holds a place for something else.
-            return ANY if template is None else {"type": kind_of(template)}
+            return ANY if template is None else literal_type(template)
         fitting = [option for option in options(wanted) if option.get("type") in (None, kind_of(template))]
         inner = fitting[0] if len(fitting) == 1 else ANY
         if isinstance(template, list):

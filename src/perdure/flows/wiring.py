@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from perdure.core.graph import ERROR, Graph, split_wire
+from perdure.core.graph import ERROR, OUTPUTS, Graph, split_wire
 from perdure.core.node import NORMAL, Node
 from perdure.errors import suggest
 from perdure.flows.document import Place
@@ -73,11 +73,14 @@ class Wiring:
     def check_paths(self, faulty: set[str]) -> None:
         self.check_cycles()
         for name, (fork, one, other) in self.graph.conflicts.items():
-            if name not in faulty:
-                ways = " and ".join(_exits(fork, exits) for exits in (one, other))
-                message = f"It can never run: it needs both {ways}, which exclude each other."
-                fix = "Merge the paths with a join, or read one of them with | default(...)."
-                self.report(name, (), "never_runs", message, fix)
+            cause = f"it needs both {_exits(fork, one)} and {_exits(fork, other)}, which exclude each other."
+            fix = "Merge the paths with a join, or read them with | default(...)."
+            if name not in self.graph.nodes:
+                key = name.removeprefix(OUTPUTS)
+                place = (*self.base, key) if self.base else ("outputs", key)
+                self.source.report(place, "never_runs", f"'{key}' is always null: {cause}", fix)
+            elif name not in faulty:
+                self.report(name, (), "never_runs", f"It can never run: {cause}", fix)
         for name in self.graph.nodes:
             forgotten = [exit_ for exit_ in self.graph.forgotten_exits(name) if exit_ not in self.excused]
             if forgotten and name not in self.excused:
