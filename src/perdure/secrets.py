@@ -16,7 +16,8 @@ SECRET_NAME = re.compile(r"(?:^|_)(?:\w*KEY|\w*TOKEN|\w*SECRET|\w*PASSWORD|PASSW
 DESCRIBING_NAME = re.compile(r"_(?:URL|URI|ENDPOINT|FILE|PATH|DIR|NAME|HEADER|ENV|TYPE|LIMIT)$", re.I)
 URL_PASSWORD = re.compile(r"(://[^\s/:@\"']{0,256}:)([^\s/\"]{1,1024})(?=@)")
 PASSWORD_SETTING = re.compile(r"(?:^|[?&\s])password=([^&\s]+)")
-WORD = re.compile(r"[A-Z]?[a-z]{1,19}|[A-Z]{1,20}")
+# A plain word, or what people give a local server in place of a key.
+WORD = re.compile(r"[A-Z]?[a-z]{1,19}|[A-Z]{1,20}|(?i:(?:sk-)?(?:not?|no[-_]key)[-_](?:needed|required|used|key))")
 PATH = re.compile(r"(?:~|\.{1,2})?(?:/[a-z0-9_.-]+)+/?|/(?:home|Users|etc|var|run|tmp|opt|usr)/.*")
 
 

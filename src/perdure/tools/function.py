@@ -8,9 +8,9 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
-from perdure.core.plain import encode, to_plain
+from perdure.core.plain import encode
 from perdure.core.signature import Signature
-from perdure.errors import CallError, InvalidError, PerdureError, suggest
+from perdure.errors import InvalidError, suggest
 from perdure.tools.decorator import Declaration
 from perdure.tools.schemas import bad_arguments, dotted, inline_refs
 
@@ -27,6 +27,8 @@ class Tool:
         self.name = name
         self.function = function
         self.declaration = declaration
+        qualified = getattr(function, "__qualname__", "")
+        self.defined_as = f"{function.__module__}.{qualified}" if qualified.isidentifier() else name
 
     @cached_property
     def signature(self) -> Signature:
@@ -58,18 +60,10 @@ class Tool:
         positional = [values.pop(name) for name, p in self._named.items() if p.kind is p.POSITIONAL_ONLY]
         return partial(self.function, *positional, **values, **(checked.model_extra or {}))
 
-    def to_result(self, returned: Any) -> Any:
-        """What the function returned, as plain JSON. A write has acted by now, so a bad value leaves it unknown."""
-        try:
-            checked = self._result.validate_python((returned,))
-            return to_plain(self._result.dump_python(checked, mode="json", by_alias=True, warnings=False)[0])
-        except ValidationError as error:
-            problems = [f"{dotted(('result', *e['loc'][1:]))}: {e['msg']}" for e in error.errors()[:5]]
-            cause = f"doesn't fit its return type: {'; '.join(problems)}"
-        except (PerdureError, ValueError, TypeError) as error:
-            cause = f"can't be kept: {error}"
-        message = f"'{self.name}' returned a value that {cause}"
-        raise CallError("bad_result", message, unknown=self.declaration.effect == "write")
+    def dump(self, returned: Any) -> Any:
+        """What the function returned, checked against its return type and written as that type writes JSON."""
+        checked = self._result.validate_python((returned,))
+        return self._result.dump_python(checked, mode="json", by_alias=True, warnings=False)[0]
 
     def _explain(self, problem: Any) -> str:
         place = dotted(problem["loc"])
@@ -105,7 +99,7 @@ class Tool:
     @cached_property
     def _result(self) -> TypeAdapter[Any]:
         # Boxed, because an adapter takes no settings for a bare model. The default would turn NaN into null.
-        boxed = tuple.__class_getitem__(self._hints.get("return", Any))
+        boxed: Any = tuple.__class_getitem__(self._hints.get("return", Any))
         return TypeAdapter(boxed, config=ConfigDict(ser_json_inf_nan="constants"))
 
 

@@ -6,14 +6,16 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from pydantic import ValidationError
+
 from perdure.errors import CallError
 from perdure.tools.action import Action
 from perdure.tools.decorator import ToolError, current_key
 from perdure.tools.function import Tool
 from perdure.tools.outcome import may_have_acted
+from perdure.tools.results import bad_result, checked_result, printable
+from perdure.tools.schemas import dotted
 from perdure.tools.threads import in_thread
-
-MAX_MESSAGE = 2000
 
 
 def prepare_python(tool: Tool, args: dict[str, Any]) -> Action:
@@ -25,7 +27,7 @@ def prepare_python(tool: Tool, args: dict[str, Any]) -> Action:
             returned = await _invoke(tool, call)
         finally:
             current_key.reset(token)
-        return tool.to_result(returned)
+        return _result(tool, returned)
 
     return Action(signature, run)
 
@@ -53,16 +55,23 @@ async def _invoke(tool: Tool, call: Callable[[], Any]) -> Any:
 
 def _failure(tool: Tool, error: BaseException) -> CallError:
     if isinstance(error, ToolError):
-        return CallError("tool_failed", _printable(f"'{tool.name}' failed: {error.message}"), retry=error.retry)
+        return CallError("tool_failed", printable(f"'{tool.name}' failed: {error.message}"), retry=error.retry)
     frames = traceback.extract_tb(error.__traceback__)
     code = getattr(inspect.unwrap(tool.function), "__code__", None)
     frame = ([frame for frame in frames if code and frame.filename == code.co_filename] or frames)[-1]
     cause = "".join(traceback.format_exception_only(error)).strip()
-    message = _printable(f"'{tool.name}' failed at {frame.filename}:{frame.lineno}: {cause}")
+    message = printable(f"'{tool.name}' failed at {frame.filename}:{frame.lineno}: {cause}")
     return CallError(
         "tool_failed", message, retry=True, unknown=may_have_acted(error, tool.signature.effect == "write")
     )
 
 
-def _printable(message: str) -> str:
-    return message[:MAX_MESSAGE].encode(errors="backslashreplace").decode()
+def _result(tool: Tool, returned: Any) -> Any:
+    try:
+        dumped = tool.dump(returned)
+    except ValidationError as error:
+        problems = [f"{dotted(('result', *e['loc'][1:]))}: {e['msg']}" for e in error.errors()[:5]]
+        raise bad_result(tool.signature, f"doesn't fit its return type: {'; '.join(problems)}") from None
+    except Exception as error:  # The user's own validators and serialisers run here.
+        raise bad_result(tool.signature, f"can't be stored as JSON: {error}") from None
+    return checked_result(tool.signature, dumped)

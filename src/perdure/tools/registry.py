@@ -6,6 +6,8 @@ import sys
 import sysconfig
 import threading
 import traceback
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -15,7 +17,7 @@ from perdure.tools.decorator import declaration_of
 from perdure.tools.files import file_tools
 from perdure.tools.function import Tool
 
-INSTALLED = tuple(Path(sysconfig.get_path(kind)) for kind in ("stdlib", "platstdlib", "purelib", "platlib"))
+INSTALLED = [sysconfig.get_path(kind) for kind in ("purelib", "platlib")]
 
 _importing = threading.RLock()
 
@@ -84,17 +86,28 @@ def _prefer_project(name: str, root: Path, package: str) -> None:
     """Make `package` mean this project's, even if the process has served another project before."""
     if (root / f"{package}.py").is_file() and "." in name.removeprefix(f"{package}."):
         raise _unknown(name, f"{package}.py hides the folder of the same name. Rename one of them.")
-    loaded = sys.modules.get(package)
-    file = _file_of(loaded) if loaded else None
-    installed = file is not None and any(file.is_relative_to(place.resolve()) for place in INSTALLED)
-    if package in sys.stdlib_module_names or package == "perdure" or installed:
+    own = [(root / package).resolve(), (root / f"{package}.py").resolve()]
+    installed = PathFinder.find_spec(package, INSTALLED)
+    # The project's own package may be installed too, but then it is a package of both.
+    clashes = installed and installed.origin and not (root / package / "__init__.py").is_file()
+    in_use = package in sys.modules and _within(_file_of(sys.modules[package]), [Path(p).resolve() for p in INSTALLED])
+    if package in sys.stdlib_module_names or package == "perdure" or clashes or in_use:
         raise _unknown(name, f"'{package}' is also the name of an installed module. Rename the project's.")
-    if file and file not in ((root / f"{package}.py").resolve(), (root / package / "__init__.py").resolve()):
-        for stale in [known for known in sys.modules if known.partition(".")[0] == package]:
+    loaded = {known: module for known, module in sys.modules.copy().items() if known.partition(".")[0] == package}
+    places = [place for module in loaded.values() for place in getattr(module, "__path__", [_file_of(module)])]
+    if not all(_within(place, own) for place in places):
+        for stale in loaded:
             del sys.modules[stale]
-    if sys.path[:1] != [str(root)]:
-        sys.path[:] = [str(root), *(entry for entry in sys.path if entry != str(root))]
+    sys.path[:] = [str(root), *(entry for entry in sys.path if entry != str(root))]
     importlib.invalidate_caches()
+    # A folder without __init__.py would lose to a package of its name anywhere on the path.
+    if package not in sys.modules and (spec := PathFinder.find_spec(package, [str(root)])) and spec.origin is None:
+        spec.submodule_search_locations = [str(root / package)]
+        sys.modules[package] = module_from_spec(spec)
+
+
+def _within(place: str | Path | None, folders: list[Path]) -> bool:
+    return place is not None and any(Path(place).resolve().is_relative_to(folder) for folder in folders)
 
 
 def _file_of(module: ModuleType) -> Path | None:

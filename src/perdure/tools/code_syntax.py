@@ -1,0 +1,26 @@
+"""What can be known about a `code` node without running it."""
+
+import ast
+import warnings
+
+MAX_CHARACTERS = 100_000
+
+
+def syntax_problem(code: str) -> tuple[int, str] | None:
+    """The line within the code, and the cause."""
+    if len(code) > MAX_CHARACTERS:
+        return 1, f"the code is longer than {MAX_CHARACTERS:,} characters; move it into a tool"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(code)
+            # Only compiling finds a stray `return` or `break`.
+            compile(tree, "<code>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except SyntaxError as error:
+        return error.lineno or 1, error.msg
+    except ValueError as error:
+        return 1, str(error)
+    except (RecursionError, MemoryError):
+        return 1, "the code is nested too deeply"
+    if not tree.body or not isinstance(tree.body[-1], ast.Expr):
+        return tree.body[-1].lineno if tree.body else 1, "the code must end in an expression, which is its result"
+    return None
