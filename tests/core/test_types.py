@@ -74,6 +74,13 @@ def test_conform_fills_what_is_absent_and_its_result_conforms_again():
     assert value == {"rows": [{}, {"n": 2.0}], "loose": {}}
 
 
+def test_null_can_be_refused_in_a_field_that_may_be_left_out():
+    with pytest.raises(Mismatch, match="'amount' should be number, not null"):
+        conform(
+            {"amount": None}, {"type": "object", "properties": {"amount": {"type": "number"}}}, null_is_absent=False
+        )
+
+
 def test_a_nested_schema_keeps_its_references():
     schema = to_schema({"trees": [TREE]})
     assert conform({"trees": [{"kids": [{}]}]}, schema) == {"trees": [{"kids": [{"kids": None}]}]}

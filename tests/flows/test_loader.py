@@ -66,7 +66,7 @@ def test_text_is_checked_before_it_is_saved(project):
 def test_a_flow_built_in_python_is_checked_and_versioned_like_its_file(project):
     built = Flow(name="leaf", nodes={"a": Value(value=1)})
     assert load_flow(built, project.config).version == project.load(LEAF).version
-    with pytest.raises(FlowError, match="flow 'f': a: .* no field 'x'"):
+    with pytest.raises(FlowError, match=r"flow 'f': a: .* no field 'x'"):
         load_flow(Flow(name="f", nodes={"a": Llm(prompt="{{ inputs.x }}")}), project.config)
     with pytest.raises(FlowError, match="JSON"):
         load_flow(Flow(name="f", nodes={"a": Value(value=object())}), project.config)

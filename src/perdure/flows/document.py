@@ -31,6 +31,7 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]{0,200})(\.[0-9]*)?)([eE][-+]?
 _TOO_DEEP = f"This is nested more than {MAX_NESTING} deep."
 _QUOTE_IT = 'Quote it: "{{ ... }}".'
 _HINTS = (
+    (r"^```", "Remove the Markdown fence."),
     (r"^ *\t", "Indent with spaces, not tabs."),
     (r"^ *[\u00a0\u3000]|:[\u00a0\u3000]", "Replace the no-break or wide space with a plain one."),
     (r"[:,\[-] *[“”‘’„]", "Use straight quotes, not curly ones."),
@@ -82,8 +83,10 @@ def read_document(text: str, file: str) -> Document:
             # The parser looks ahead, so it can meet its own limit before we meet ours.
             raise FlowError([Problem("too_deep", _TOO_DEEP, file, marks[0] + 1, fix="Flatten it.")]) from None
         lines = re.split(r"\r\n|\r|\n", text)
+        # A missing space after a key is noticed only on the next line.
+        suspects = [*marks, *(max(at - 1, 0) for at in marks if "mapping values" in (error.problem or ""))]
         hints = (
-            (at, fix) for at in marks if at < len(lines) for sign, fix in _HINTS if re.search(sign, lines[at][:500])
+            (at, fix) for at in suspects if at < len(lines) for sign, fix in _HINTS if re.search(sign, lines[at][:500])
         )
         unclosed = "quoted scalar" in (error.context or "") or "simple key" in (error.context or "")
         at, fix = next(hints, (marks[-unclosed], "Check the indentation, quotes and brackets here."))

@@ -99,7 +99,8 @@ class Inference:
             case nodes.BinExpr():
                 return self.arithmetic(node)
             case nodes.Neg() | nodes.Pos():
-                return self.use(node.node, self.of(node.node), "a sign", "number", "boolean")
+                self.use(node.node, self.of(node.node), "a sign", "number", "boolean")
+                return NUMBER
             case nodes.Compare():
                 return self.compare(node)
             case nodes.Template():
@@ -174,10 +175,12 @@ class Inference:
         if node.name == "map":
             named = node.args[0].value if node.args and isinstance(node.args[0], nodes.Const) else None
             each = FILTER_TYPES.get(str(named), (None, ANY))[1] if node.args else plucked
+            each = ANY if named in ("int", "float") and len(arguments) > 1 else each
             return array_of(each if isinstance(each, dict) else ANY)
         if node.name in ("selectattr", "rejectattr") and (path := _attribute(node)):
             return array_of(_narrowed(without_null(item), path))
-        return gives if isinstance(gives, dict) else gives(subject)
+        found = gives if isinstance(gives, dict) else gives(subject)
+        return union(found, *arguments) if node.name in ("int", "float") else found
 
     def plucked(self, node: nodes.Filter, item: Schema) -> Schema:
         """The type of what a filter's `attribute` finds in each item."""

@@ -23,7 +23,12 @@ _HINTS = {
     "/": "JSON has no comments.",
     "#": "JSON has no comments.",
 }
-_HINTS |= {"}": "Remove the comma before it.", "]": "Remove the comma before it.", "\u00a0": "Use plain spaces."}
+_HINTS |= {
+    "`": "Remove the Markdown fence.",
+    "}": "Remove the comma before it.",
+    "]": "Remove the comma before it.",
+    "\u00a0": "Use plain spaces.",
+}
 
 
 def _invalid(message: str) -> InvalidError:

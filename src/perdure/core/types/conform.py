@@ -37,15 +37,18 @@ def _compile(schema: str) -> "Validator":
     return jsonschema_rs.validator_for(json.loads(schema), offline=True, mask="the value")
 
 
-def conform(value: Any, schema: Schema, *, limit: int = MAX_CAUSES) -> Any:
-    """The value with its defaults filled in and its absent optional fields null. The original is not changed."""
+def conform(value: Any, schema: Schema, *, limit: int = MAX_CAUSES, null_is_absent: bool = True) -> Any:
+    """The value with its defaults filled in and its absent optional fields null. The original is not changed.
+
+    `null_is_absent`: a null in a field that may be left out counts as left out, so a conformed value passes again.
+    """
     if not schema:
         return value
     check = validator(schema)
     try:
         if not check.is_valid(value):
-            # Null stands for "left out", so that a value which was conformed once passes again.
-            value = _rebuild(value, schema, schema, fill=False)
+            if null_is_absent:
+                value = _rebuild(value, schema, schema, fill=False)
             errors = islice(check.iter_errors(value), limit + 1)
             causes = list(islice((cause for error in errors for cause in _explain(error, schema)), limit + 1))
             if causes:
