@@ -164,6 +164,8 @@ def _connection_failure(error: BaseException, endpoint: Endpoint) -> CallError:
     if isinstance(error, TimeoutError):
         what = "went silent" if isinstance(error, aiohttp.ClientError) else "did not finish in time"
         return CallError("timeout", f"{endpoint} {what}. If it is only slow, raise the node's timeout.", retry=True)
+    if isinstance(error, aiohttp.ClientPayloadError):
+        return CallError("cut_off", f"{endpoint} dropped the connection in mid-answer.", retry=True)
     return CallError("model_unavailable", f"{endpoint} dropped the connection: {cause}.", retry=True)
 
 

@@ -93,7 +93,7 @@ class _NotStrict(Exception):
 
 
 def _strict(schema: Any, depth: int) -> Json:
-    """The schema in OpenAI's strict subset. Whatever fits the result also fits the original."""
+    """The schema in OpenAI's strict subset. Whatever fits the result conforms to the original."""
     if not isinstance(schema, dict) or depth > _STRICT_DEPTH:
         raise _NotStrict
     strict = {name: part for name, part in schema.items() if name not in ("default", "examples", "$schema")}
@@ -118,9 +118,10 @@ def _strict(schema: Any, depth: int) -> Json:
         if not fields or strict.get("additionalProperties", False) is not False or required - fields.keys():
             raise _NotStrict
         strict["properties"] = {name: _strict(part, depth + 1) for name, part in fields.items()}
-        # Strict mode requires every field. Where null is no option, that would make the model invent a value.
-        if not all(name in required or _nullable(part) for name, part in strict["properties"].items()):
-            raise _NotStrict
+        # Strict mode requires every field, so an optional one may be null, which `conform` reads as left out.
+        for name, part in strict["properties"].items():
+            if name not in required and not _nullable(part):
+                strict["properties"][name] = {"anyOf": [part, {"type": "null"}]}
         strict |= {"required": list(fields), "additionalProperties": False}
     return strict
 
