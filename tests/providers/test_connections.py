@@ -1,5 +1,5 @@
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
 
@@ -83,3 +83,26 @@ async def test_five_megabytes_and_a_nul_pass_through(server, ask):
 async def test_a_request_that_is_not_json_is_not_sent(server, ask):
     error = await ask.failure("\ud800")
     assert (error.code, error.retry, server.requests, ask.usages) == ("bad_request", False, [], [])
+
+
+@pytest.mark.parametrize("answers", [1, 0])
+async def test_a_connection_closed_without_notice_is_replaced_but_not_for_ever(ask, answers):
+    body = b'{"choices": [{"message": {"content": "fine"}}]}'
+    heads = []
+
+    async def serve(reader, writer):
+        with closing(writer), suppress(asyncio.IncompleteReadError):
+            for turn in range(answers + 1):
+                heads.append(await reader.readuntil(b"\r\n\r\n"))
+                if turn < answers:
+                    writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as listener:
+        ask.configure(default={"model": "m", "base_url": f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}"})
+        if answers:
+            assert [(await ask()).value for _ in range(2)] == ["fine", "fine"]
+        else:
+            error = await ask.failure()
+            assert (error.code, error.retry) == ("model_unavailable", True)
+        await ask.models.close()
+    assert len(heads) == 3

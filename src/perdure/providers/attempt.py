@@ -11,7 +11,7 @@ from perdure.providers.endpoints import Endpoint
 from perdure.providers.failures import Complaint, Unreachable, classify, redact
 from perdure.providers.outside_json import mend
 from perdure.providers.prices import load_prices, usage_of
-from perdure.providers.request import Json, ModelRequest, Reply, Watcher
+from perdure.providers.request import Json, ModelRequest, Reply, ToolCall, Watcher
 from perdure.providers.shapes import shape_of
 from perdure.providers.tool_calls import read_calls, wire_names
 
@@ -138,7 +138,7 @@ class Attempt:
             message = f"{endpoint} called a tool, though it was offered none."
             raise CallError("wrong_shape", message, retry=True, raw=text or None)
         assistant: Json = {"role": "assistant", "content": text, **completion.echoed}
-        calls = []
+        calls: list[ToolCall] = []
         if written:
             kept = written if request.parallel_tools else written[:1]
             calls, assistant["tool_calls"] = read_calls(kept, self._names, self._request.messages)

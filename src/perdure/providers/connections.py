@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from base64 import b64encode
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,10 @@ MAX_REPLY_BYTES = 128 * 2**20
 MAX_EVENT_BYTES = 32 * 2**20
 MAX_CONNECTIONS = 10_000
 CONNECT_SECONDS = 10.0
+# A connection that drops this soon, without a byte, was closed already. A later drop may have been billed.
+STALE_SECONDS = 1.0
+MAX_RESENDS = 2
+_DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError)
 
 
 class Connections:
@@ -44,15 +49,8 @@ class Connections:
             raise Unreachable("bad_request", f"The request for {endpoint.name} can't be sent. {error}") from None
         timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS, read=silence)
         with _translated(endpoint):
-            client, options = self._client(endpoint)
             async with asyncio.timeout(total):
-                response = await client.post(
-                    endpoint.chat_url,
-                    cast_to=httpx2.Response,
-                    content=content,
-                    options={**options, "timeout": timeout},
-                    stream=True,
-                )
+                response = await self._post(endpoint, content, timeout)
                 try:
                     await _read(response, completion)
                 finally:
@@ -79,6 +77,23 @@ class Connections:
                 "unknown_model", f"Set PERDURE_MODEL to the model to use: {endpoint.address} lists {listed}."
             )
         return names[0]
+
+    async def _post(self, endpoint: Endpoint, content: bytes, timeout: httpx2.Timeout) -> httpx2.Response:
+        """A pooled connection may be one that the server has just closed. llama.cpp does so after every stream."""
+        client, options = self._client(endpoint)
+        options = {**options, "timeout": timeout}
+        began, resends = time.monotonic(), 0
+        while True:
+            try:
+                return await client.post(
+                    endpoint.chat_url, cast_to=httpx2.Response, content=content, options=options, stream=True
+                )
+            except openai.APIConnectionError as error:
+                cause = _root_cause(error)
+                dropped = isinstance(cause, _DROPPED) and not isinstance(cause, aiohttp.ClientConnectorError)
+                if not dropped or resends == MAX_RESENDS or time.monotonic() - began > STALE_SECONDS:
+                    raise
+                resends += 1
 
     def _client(self, endpoint: Endpoint) -> tuple[openai.AsyncOpenAI, openai.RequestOptions]:
         identity = (endpoint.base_url, endpoint.key, endpoint.settings.api_version, endpoint.ambient)
@@ -144,7 +159,7 @@ def _translated(endpoint: Endpoint) -> Iterator[None]:
     except openai.APIStatusError as error:
         raise Complaint(error.status_code, error.body, error.response.headers) from None
     except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
-        raise _connection_failure(error, endpoint) from None
+        raise _connection_failure(_root_cause(error), endpoint) from None
     except httpx2.InvalidURL:
         raise Unreachable("invalid_settings", f"The base URL of model '{endpoint.name}' is not valid.") from None
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
@@ -152,10 +167,14 @@ def _translated(endpoint: Endpoint) -> Iterator[None]:
         raise CallError("bad_reply", message, retry=True) from None
 
 
-def _connection_failure(error: BaseException, endpoint: Endpoint) -> CallError:
+def _root_cause(error: BaseException) -> BaseException:
     # The openai client reports a dropped connection as a timeout, so look for aiohttp's own error.
     while not isinstance(error, aiohttp.ClientError | TimeoutError) and error.__cause__:
         error = error.__cause__
+    return error
+
+
+def _connection_failure(error: BaseException, endpoint: Endpoint) -> CallError:
     cause = redact(str(error), endpoint) or type(error).__name__
     if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
         retry = not isinstance(error, aiohttp.ClientConnectorCertificateError)

@@ -50,9 +50,11 @@ def read_calls(written: list[Json], names: dict[str, str], earlier: list[Json]) 
     """The calls to run, and the same calls as they go back in the conversation."""
     ours = {wire: name for name, wire in names.items()}
     taken = {call.get("id") for message in earlier for call in message.get("tool_calls") or ()}
-    calls, echoes = [], []
+    calls: list[ToolCall] = []
+    echoes = []
     for call in written:
-        name, text = ours.get(call["name"], call["name"]), call["arguments"].strip() or "{}"
+        name: str = ours.get(call["name"]) or call["name"]
+        text = call["arguments"].strip() or "{}"
         call_id = call["id"]
         while not call_id or call_id in taken:
             call_id = _hash(f"{call_id}:{len(earlier)}:{len(calls)}:{name}:{text}")
