@@ -100,6 +100,7 @@ class Limits(Section):
 
 class Config(Section):
     root: Path = Field(default_factory=Path.cwd)
+    name: str | None = Field(None, pattern=r"^[\w.-]{1,100}$")
     task_queue: str | None = None
     models: dict[str, ModelConfig] = {}
     mcp: dict[str, McpConfig] = {}

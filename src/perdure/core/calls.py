@@ -91,8 +91,8 @@ def _account(run: Run, task: Task, call: Call, outcome: Outcome) -> None:
         step.reused = outcome.reused and (step.reused or not step.attempts)
         step.usage += outcome.usage
         step.attempts = max(step.attempts, outcome.attempts)
-    # A node's only call is told of by the node's own end.
-    if call.id != task.step:
+    # The success of a node's only call is told of by the node's own end.
+    if call.id != task.step or outcome.error:
         facts = outcome.model_dump(mode="json", exclude_defaults=True, exclude={"doubt", "wrote", "generation"})
         run.log("call", step=task.note["step"], call=call.id, type=call.kind, **facts)
 

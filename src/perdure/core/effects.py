@@ -3,8 +3,10 @@
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
 
 from perdure.core.node import Retry
+from perdure.core.plain import digest
 from perdure.core.usage import Usage
 from perdure.core.values import NULL, Value, fields, inline
 
@@ -63,6 +65,11 @@ class Call(Record):
     """The journal key of the write that it reverses."""
     keep_failure: bool = False
     """A failure is final and is reused, because the run goes on to act on it."""
+
+
+def call_key(lineage: str, call: Call, request: Any) -> str:
+    """Names a call in the journal. No id of Temporal's is in it, so it holds across retries, rollovers and forks."""
+    return digest(to_json([lineage, call.id, call.salt, call.kind, request]))
 
 
 class Lookup(Record):

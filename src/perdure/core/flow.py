@@ -1,7 +1,7 @@
 """A flow, and a program: a flow together with every flow that it can run."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -69,6 +69,14 @@ class Program(Settings):
     links: dict[str, dict[str, str]] = {}
     data_types: dict[str, dict[str, Schema]] = {}
     """By flow key and dotted node path: the type of an approval's `data`, where the checker knows it."""
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def from_encoded(encoded: bytes) -> "Program":
+        program = Program.model_validate_json(encoded)
+        # Its version must not hang on how a later release would write it.
+        program.__dict__["encoded"] = encoded
+        return program
 
     @property
     def flow(self) -> Flow:

@@ -1,6 +1,6 @@
 """The life of a request: opening, votes, reminders, escalation, and its end."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 from perdure.core.durations import format_moment
@@ -12,20 +12,20 @@ from perdure.core.values import inline
 from perdure.errors import suggest
 
 
-def ask(run: Run, step: str, name: str, request: Request, note: str, *, expiry_is_final: bool) -> None:
+def ask(run: Run, step: str, name: str, request: Request, note: str, context: Any, *, expiry_is_final: bool) -> None:
     """Ask for a node, unless an earlier try already has a verdict on exactly what would be shown."""
     shown = [request.kind, request.title, request.data, request.approvers, request.quorum, request.barred]
     key = run.memory_key(name, shown)
     pending = {"name": name, "request": request.as_json(), "note": note, "key": key, "final": expiry_is_final}
-    run.recall(step, key, "request.recalled", pending)
+    run.recall(step, key, "request.recalled", {**pending, "context": context})
 
 
 @handler("request.recalled")
 def _recalled(run: Run, task: Task, outcome: Outcome) -> None:
     pending = task.note
-    request = Request.model_validate(pending.pop("request"))
+    request, context = Request.model_validate(pending.pop("request")), pending.pop("context")
     if outcome.value is None:
-        open_request(run, task.step, pending["name"], request, "request.decided", pending)
+        open_request(run, task.step, pending["name"], request, "request.decided", pending, context)
         return
     verdict = outcome.value["is"]
     facts = {"title": request.title, "data": request.data, "verdict": verdict}
@@ -41,7 +41,9 @@ def _decided(run: Run, task: Task, outcome: Outcome) -> None:
     run.add(Task(step=task.step, then="node", note=task.note["note"], outcome=outcome))
 
 
-def open_request(run: Run, step: str | None, name: str, request: Request, then: str, note: Any) -> None:
+def open_request(
+    run: Run, step: str | None, name: str, request: Request, then: str, note: Any, context: Any = None
+) -> None:
     # A retry asks under a new id, so that a decision meant for the last try can't land on this one.
     attempt = run.state.origin.attempt
     request.id = name if attempt == 1 else f"{name}@{attempt}"
@@ -49,7 +51,7 @@ def open_request(run: Run, step: str | None, name: str, request: Request, then: 
     request.opened_at = run.state.now
     request.remind_at = None if request.remind is None else run.state.now + request.remind
     run.add(Task(step=step, then=then, note=note, request=request, due=request.next_due()))
-    run.log("request_opened", step=request.step, request=request.id, state=request.as_json())
+    run.log("request_opened", step=request.step, request=request.id, state=request.as_json(), context=context)
     _announce(run, step, request, "opened")
 
 
@@ -57,7 +59,7 @@ def withdraw(run: Run, request: Request) -> None:
     run.log("request_closed", step=request.step, request=request.id, outcome="withdrawn")
 
 
-def decide(run: Run, body: Any, at: float, groups: Collection[str]) -> None:
+def decide(run: Run, body: Any, at: float, groups: Mapping[str, bool]) -> None:
     """Count a decision, or log why not. `at` is when the server received it."""
     request = None
     try:

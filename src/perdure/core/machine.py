@@ -1,7 +1,7 @@
 """The core as its drivers see it: facts go in, effects come out. Temporal drives it, and so do replays and tests."""
 
 import heapq
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 from perdure.core import budget, calls, ending, inbox, scheduler, waits
@@ -157,9 +157,9 @@ class Machine:
     def request(self, request_id: Any) -> Request | None:
         return inbox.find_request(self._run, request_id)
 
-    def decide(self, body: Any, at: float, groups: Collection[str] = ()) -> None:
+    def decide(self, body: Any, at: float, groups: Mapping[str, bool] | None = None) -> None:
         self.state.now = max(self.state.now, at)
-        inbox.decide(self._run, body, at, groups)
+        inbox.decide(self._run, body, at, groups or {})
 
     def receive(self, body: Any, at: float, stored: Value | None = None) -> None:
         self.state.now = max(self.state.now, at)

@@ -141,6 +141,10 @@ class Node(Settings):
         """The tools that it calls without asking anyone; None stands for a write that is no tool."""
         return []
 
+    def action(self) -> tuple[str, Any] | None:
+        """What it does in the world, for an approver to read: a name, and the template of its arguments."""
+        return None
+
     def check(self, check: "Check") -> Schema:
         """Report mistakes in the settings, and give the type of the result."""
         raise NotImplementedError

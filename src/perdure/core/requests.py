@@ -1,7 +1,7 @@
 """A request to people, a decision on it, and the rules that say whether the decision counts."""
 
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, ValidationError
@@ -107,6 +107,11 @@ def person(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
 
 
+def groups_of(name: str, groups: Mapping[str, Iterable[str]]) -> dict[str, bool]:
+    """Each group, and whether this person is in it."""
+    return {group: person(name) in map(person, members) for group, members in groups.items()}
+
+
 def parse_decision(body: Any) -> Decision:
     try:
         return Decision.model_validate(body)
@@ -115,7 +120,7 @@ def parse_decision(body: Any) -> Decision:
         raise Refused("malformed", f"The decision is malformed. {'; '.join(causes)}.") from None
 
 
-def judge(request: Request, decision: Decision, at: float, groups: Collection[str]) -> Any:
+def judge(request: Request, decision: Decision, at: float, groups: Mapping[str, bool]) -> Any:
     """Raise Refused unless the decision counts. Gives its data as checked; for an approval, None unless it edits."""
     who = person(decision.by)
     if decision.id is not None and decision.id in request.counted:
@@ -127,7 +132,9 @@ def judge(request: Request, decision: Decision, at: float, groups: Collection[st
     if who in map(person, request.barred):
         raise Refused("barred", f"{decision.by} started this run, and so may not decide on it.")
     deciders = request.deciders(at)
-    if deciders and not {who, *map(person, groups)} & set(map(person, deciders)):
+    member = {person(group): inside for group, inside in groups.items()}
+    # A group's own name is nobody's, or it could be used as one more voter.
+    if deciders and not any(member.get(name, name == who) for name in map(person, deciders)):
         raise Refused("not_approver", f"{decision.by} may not decide this. It is for: {', '.join(deciders)}.")
     if decision.revision not in (None, request.revision):
         raise Refused("stale", f"The data has been edited and is now at revision {request.revision}. Look again.")
@@ -147,7 +154,7 @@ def _checked_data(request: Request, decision: Decision) -> Any:
             raise Refused("not_editable", f"The data of request '{request.id}' can't be edited.")
         if not isinstance(decision.data, dict):
             raise Refused("wrong_type", "'data' must be an object of the fields to change.")
-        conform(decision.data, _partial(request.accepts))
+        conform(decision.data, _partial(request.accepts), null_is_absent=False)
     except Mismatch as error:
         raise Refused("wrong_type", f"The data does not fit. {error}") from None
     current = merge((request.data or {}).get("is", {}), request.edits)

@@ -59,8 +59,7 @@ def _tested(run: Run, task: Task, outcome: Outcome) -> None:
 
 def _admit(run: Run, step: Step) -> None:
     step.running.begun = True
-    owner = run.state.tasks[step.scope.task].step
-    run.log("step_started", step=step.id, node=step.name, type=step.node.type, parent=owner)
+    run.log("step_started", step=step.id, type=step.node.type, parent=step.scope.step)
     if (override := run.state.origin.overrides.get(step.id)) is not None:
         _adopt(run, step, override, None)
     elif step.is_wired(ERROR) and run.state.origin.recalls:
@@ -182,5 +181,4 @@ def _log_end(run: Run, step: Step, kind: str, **facts: object) -> None:
     spent = running.model_dump(
         mode="json", exclude_defaults=True, include={"usage", "attempts", "reused", "substituted"}
     )
-    parent = run.state.tasks[step.scope.task].step
-    run.log(kind, step=step.id, type=step.node.type, parent=parent, since=running.since, **spent, **facts)
+    run.log(kind, step=step.id, type=step.node.type, parent=step.scope.step, since=running.since, **spent, **facts)

@@ -70,7 +70,7 @@ def open_scope(
     task.scope = scope_id
     unmet = {name: len(before) for name, before in graph.before.items() if before}
     run.state.scopes[scope_id] = Scope(
-        flow=flow, path=path, names=names, unmet=unmet, task=run.add(task), approved=approved, depth=depth
+        flow=flow, path=path, names=names, unmet=unmet, task=run.add(task), step=step, approved=approved, depth=depth
     )
     run.live_nodes += len(graph.nodes)
     run.state.agenda.extend((scope_id, name) for name in graph.nodes if name not in unmet)
@@ -113,11 +113,11 @@ def _drop(run: Run, scope_id: str) -> Scope:
 
 def _stop_steps(run: Run, scope_id: str, *, stop_calls: bool) -> None:
     scope = run.state.scopes[scope_id]
-    for name in run.program.graph(scope.flow, scope.path).nodes:
+    for name, node in run.program.graph(scope.flow, scope.path).nodes.items():
         if (step_id := scope_id + name) in run.state.steps:
             stop_tasks(run, step_id, stop_calls=stop_calls)
             if (step := run.state.steps.pop(step_id)).begun:
-                run.log("step_stopped", step=step_id, since=step.since)
+                run.log("step_stopped", step=step_id, type=node.type, parent=scope.step, since=step.since)
 
 
 def stop_tasks(run: Run, step_id: str, *, stop_calls: bool = False) -> None:

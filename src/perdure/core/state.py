@@ -17,13 +17,15 @@ Status = Literal["running", "waiting", "completed", "failed", "cancelled"]
 
 
 class Origin(Record):
-    """What a run was started with. `attempt` counts retries. A run and its forks share a `lineage`, and so a journal."""
+    """What a run was started with. `attempt` counts tries. Forks share a `lineage`, and so a journal."""
 
     id: str
     lineage: str
     inputs: Value
     started_at: float
     attempt: int = 1
+    first_seq: int = 0
+    """The length of the log when this try began."""
     scheduled_at: float | None = None
     session: str | None = None
     user: str | None = None
@@ -70,6 +72,7 @@ class Scope(Record):
     unmet: dict[str, int]
     """For each node that has not begun: how many earlier ones are not over."""
     task: int
+    step: str | None = None
     ended: dict[str, Ended] = Field(default_factory=dict)
     approved: bool = False
     depth: int = 0

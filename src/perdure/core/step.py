@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from perdure.core import calls, inbox, waits
+from perdure.core.context import describe_context
 from perdure.core.effects import Call, Failure
 from perdure.core.flow import Flow, Program
 from perdure.core.graph import split_wire
@@ -128,7 +129,10 @@ class Step:
 
     def ask(self, request: Request, key: str = "") -> None:
         """Gives, inline, `{decision, by, comment, data, votes}`."""
-        inbox.ask(self._run, self.id, self._within(key), request, key, expiry_is_final=self.is_wired("expired"))
+        context = describe_context(self._run, self.id)
+        inbox.ask(
+            self._run, self.id, self._within(key), request, key, context, expiry_is_final=self.is_wired("expired")
+        )
 
     def tell(self, hook: Hook, call_id: str, more: dict[str, Value], body: Any) -> None:
         calls.tell(self._run, hook, call_id, grouped(self.names | more), body, about=self.id)

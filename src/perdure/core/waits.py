@@ -8,6 +8,7 @@ from perdure.core.state import Task
 from perdure.core.values import Value, inline
 
 MAX_EARLY_EVENTS = 1000
+EVENT_FORM = 'An event is {"name": text, "data": anything, "id": text}, with at most 200 characters of text.'
 _EXPIRED = Outcome(error=Failure(code="expired", message="No event came in time."))
 
 
@@ -78,7 +79,7 @@ def receive(run: Run, body: Any, at: float, stored: Value | None) -> None:
     """Give an event to the step that has waited longest for it, or keep it. `stored` stands for large data."""
     carried = run.state.carried
     if not is_event(body):
-        run.log("event", refused="malformed", reason='An event is {"name": text, "data": anything, "id": text}.')
+        run.log("event", refused="malformed", reason=EVENT_FORM)
         return
     name, event_id, data = body["name"], body.get("id"), stored or inline(body.get("data"))
     waiting = [n for n in listeners_of(run, name) if (due := run.state.tasks[n].due) is None or at < due]

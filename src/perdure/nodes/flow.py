@@ -24,6 +24,9 @@ class Subflow(Node):
     def subflows(self) -> list[tuple[Place, str]]:
         return [(("flow",), self.flow)]
 
+    def action(self) -> tuple[str, Any]:
+        return f"flow {self.flow}", self.inputs
+
     def check(self, check: Check) -> Schema:
         inputs, outputs = check.flow(("flow",), self.flow)
         check.expect(("inputs",), self.inputs, inputs)

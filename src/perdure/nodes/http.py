@@ -36,6 +36,10 @@ class Http(Node):
     def unasked_writes(self) -> list[str | None]:
         return [] if self.method in ("GET", "HEAD") else [None]
 
+    def action(self) -> tuple[str, Any]:
+        parts = {"url": quoting_data(self.url), "query": self.query, "json": self.json_}
+        return self.method, {name: part for name, part in parts.items() if part}
+
     def check(self, check: Check) -> Schema:
         check.expect(("url",), self.url, STRING)
         check.expect(("query",), self.query, {"type": "object"})

@@ -14,6 +14,14 @@ class Repeating(Node):
     def body(self) -> Mapping[str, Node]:
         return self.nodes
 
+    def action(self) -> tuple[str, Any] | None:
+        inner = [action[0] for node in self.nodes.values() if (action := node.action())]
+        return (
+            (f"{self.type} of {', '.join(dict.fromkeys(inner))}", self.model_dump(include={"over", "max"}))
+            if inner
+            else None
+        )
+
     def body_outputs(self) -> dict[str, Any]:
         given = "result" in self.model_fields_set
         return {"result": self.result if given else "{{ " + list(self.nodes)[-1] + " }}"}

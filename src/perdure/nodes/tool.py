@@ -27,6 +27,9 @@ class ToolCall(Node):
     def unasked_writes(self) -> list[str | None]:
         return [self.tool]
 
+    def action(self) -> tuple[str, Any]:
+        return self.tool, self.args
+
     def check(self, check: Check) -> Schema:
         signature = check.tool(("tool",), self.tool)
         check.expect(("args",), self.args, signature.parameters if signature else {})

@@ -2,6 +2,6 @@
 
 from perdure.stack.daemon import Service
 from perdure.stack.programs import Notice
-from perdure.stack.stack import Stack
+from perdure.stack.stack import Stack, to_stderr
 
-__all__ = ["Notice", "Service", "Stack"]
+__all__ = ["Notice", "Service", "Stack", "to_stderr"]

@@ -1,0 +1,1 @@
+"""The Python tools that the flows in workflows/ call."""

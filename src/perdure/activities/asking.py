@@ -1,0 +1,54 @@
+"""One attempt at a model call: its streamed text, its usage and its place under the limits."""
+
+from contextlib import AbstractAsyncContextManager
+from dataclasses import asdict
+from typing import Any
+
+from perdure.activities.services import Services
+from perdure.activities.throttle import Throttle
+from perdure.core.usage import Usage
+from perdure.providers.models import ModelRequest, Reply
+
+
+class ModelCall:
+    """`take` numbers each time that the call's text starts over, so that a reader never joins two of them."""
+
+    def __init__(self, services: Services, throttle: Throttle, run: str, about: dict[str, Any], take: int) -> None:
+        self._services = services
+        self._throttle = throttle
+        self._run = run
+        self._about = about
+        self._note: dict[str, Any] | None = None
+        self._notes = 0
+        self.take = take
+        self.usage = Usage()
+        self.reply: Reply | None = None
+
+    async def ask(self, request: dict[str, Any], timeout: float | None, *, last_attempt: bool) -> Any:
+        self.reply = reply = await self._services.models.ask(
+            ModelRequest(**request), self, timeout=timeout, last_attempt=last_attempt
+        )
+        # Readers get the rest of a finished answer from the step's result, so a quick one is not written at all.
+        if self._note is not None and self._notes == 1 and not reply.calls and request.get("schema") is None:
+            self._services.reporter.drop_unsent(self._note)
+        if "tools" not in request:
+            return reply.value
+        return {"message": reply.message, "calls": [asdict(call) for call in reply.calls], "value": reply.value}
+
+    def text(self, delta: str) -> None:
+        if self._note is not None and self._services.reporter.is_unsent(self._note):
+            self._note["text"] += delta
+            return
+        self._note = {"kind": "text", **self._about, "attempt": self.take, "text": delta}
+        self._notes += 1
+        self._services.reporter.note(self._run, self._note)
+
+    def restart(self) -> None:
+        self._note = None
+        self.take += 1
+
+    def used(self, usage: Usage) -> None:
+        self.usage += usage
+
+    def slot(self, model_name: str) -> AbstractAsyncContextManager[None]:
+        return self._throttle.room("model", model_name, self._services.config.limits.models)

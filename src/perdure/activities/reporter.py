@@ -1,0 +1,78 @@
+"""Writes events and progress to Postgres. What is only for watchers is gathered briefly, and never waited for."""
+
+import asyncio
+import logging
+from typing import Any
+
+from perdure.errors import PerdureError
+from perdure.store import log, progress
+from perdure.store.database import Database
+from perdure.telemetry.tracing import Tracing
+from perdure.wire import Batch
+
+logger = logging.getLogger("perdure")
+
+NOTE_SECONDS = 0.05
+PREVIEW_SECONDS = 0.2
+"""At most. Under load the wait is this long, and a run that ends within it is written once."""
+
+
+class Reporter:
+    def __init__(self, database: Database, tracing: Tracing) -> None:
+        self._database = database
+        self._tracing = tracing
+        self._loop = asyncio.get_running_loop()
+        self._previews: dict[str, Batch] = {}
+        self._notes: list[tuple[str, dict[str, Any]]] = []
+        self._pending = asyncio.Event()
+
+    async def save(self, batch: Batch, *, durable: bool = True) -> None:
+        self._previews.pop(batch.run, None)
+        if durable and any(run == batch.run for run, _ in self._notes):
+            await self._write_notes()
+        # Spans come from events as they first enter the log, so a replay makes none.
+        self._tracing.steps(batch, await log.append(self._database, batch, durable=durable))
+
+    def preview(self, batch: Batch) -> None:
+        """Called from a workflow's thread."""
+        self._loop.call_soon_threadsafe(self._gather, batch)
+
+    def note(self, run: str, note: dict[str, Any]) -> None:
+        self._notes.append((run, note))
+        self._pending.set()
+
+    def drop_unsent(self, note: dict[str, Any]) -> None:
+        self._notes = [entry for entry in self._notes if entry[1] is not note]
+
+    def is_unsent(self, note: dict[str, Any]) -> bool:
+        return "sent" not in note
+
+    async def run(self) -> None:
+        while True:
+            await self._pending.wait()
+            await asyncio.sleep(min(NOTE_SECONDS * max(1, len(self._previews)), PREVIEW_SECONDS))
+            self._pending.clear()
+            try:
+                # Previews go first, so that a step has begun before its text comes.
+                for run in list(self._previews):
+                    if (batch := self._previews.get(run)) is not None:
+                        await self.save(batch, durable=False)
+                await self._write_notes()
+            except PerdureError as error:
+                logger.debug("Progress was not reported: %s", error)
+                self._previews.clear()
+
+    def _gather(self, batch: Batch) -> None:
+        earlier = self._previews.get(batch.run)
+        if earlier and earlier.attempt == batch.attempt and earlier.events[-1]["seq"] + 1 == batch.events[0]["seq"]:
+            batch.events = earlier.events + batch.events
+        self._previews[batch.run] = batch
+        self._pending.set()
+
+    async def _write_notes(self) -> None:
+        notes, self._notes = self._notes, []
+        if notes:
+            written = [(run, dict(note)) for run, note in notes]
+            for _, note in notes:
+                note["sent"] = True
+            await progress.add(self._database, written)

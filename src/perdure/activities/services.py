@@ -1,0 +1,43 @@
+"""What the activities of one worker share."""
+
+import asyncio
+from collections.abc import Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from temporalio.client import Client
+
+from perdure.activities.reporter import Reporter
+from perdure.config import Config
+from perdure.core.resolve import Cache, Resolver, new_cache
+from perdure.providers.models import Models
+from perdure.secrets import Redactor
+from perdure.store.blobs import Blobs
+from perdure.store.database import Database
+from perdure.telemetry.tracing import Tracing
+from perdure.tools.toolbox import Toolbox
+
+
+@dataclass
+class Services:
+    config: Config
+    queue: str
+    temporal: Client
+    database: Database
+    models: Models
+    toolbox: Toolbox
+    redactor: Redactor
+    tracing: Tracing
+    reporter: Reporter
+    cache: Cache = field(default_factory=new_cache)
+    unfinished: set[asyncio.Task[Any]] = field(default_factory=set)
+    """Attempts and writes that are under way, whether or not an activity still waits for them."""
+
+    def resolver(self, database: Database, lineage: str) -> Resolver:
+        return Resolver(Blobs(database, lineage), self.cache, asyncio.to_thread)
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self.unfinished.add(task)
+        task.add_done_callback(self.unfinished.discard)
+        return task

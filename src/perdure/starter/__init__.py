@@ -1,0 +1,1 @@
+"""The client: start, decide, watch and inspect runs."""

@@ -1,0 +1,226 @@
+"""The Python API."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from perdure import wire
+from perdure.config import load_config
+from perdure.core.flow import Flow, Program
+from perdure.core.plain import encode
+from perdure.core.state import Status
+from perdure.errors import PerdureError
+from perdure.flows import load_flow
+from perdure.stack import Notice, to_stderr
+from perdure.starter import deciding, starting, watching
+from perdure.starter.connection import Connection, explained
+from perdure.starter.following import follow
+from perdure.starter.reconciling import reconcile, reconcile_ended
+from perdure.starter.views import Receipt, Request, Run, view_request, view_runs
+from perdure.starter.watching import Update
+from perdure.store import changes, log, runs
+from perdure.store.runs import RunRow
+
+FlowSource = str | Path | Flow | Program
+RunRef = str | Run
+
+
+def _id(run: RunRef) -> str:
+    return run if isinstance(run, str) else run.id
+
+
+class Client:
+    """Starts and steers the runs of the project in `folder`. Use it in `async with`.
+
+    `notice` gets a line whenever the embedded stack installs or starts something.
+    """
+
+    def __init__(self, folder: str | Path | None = None, *, notice: Notice = to_stderr) -> None:
+        self.config = load_config(folder)
+        self._notice = notice
+        self._connection: Connection | None = None
+
+    async def __aenter__(self) -> Self:
+        self._connection = await Connection.open(self.config, self._notice)
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.connection.close()
+        self._connection = None
+
+    @property
+    def connection(self) -> Connection:
+        if self._connection is None:
+            raise PerdureError("not_connected", "Open the client first: `async with Client() as client`.")
+        return self._connection
+
+    @property
+    def task_queue(self) -> str:
+        return self.connection.queue
+
+    def load(self, flow: FlowSource) -> Program:
+        """Check a flow, given as a file, a name in `workflows/` or a model. Raises FlowError with every problem."""
+        return flow if isinstance(flow, Program) else load_flow(flow, self.config)
+
+    # Starting.
+
+    async def start(
+        self,
+        flow: FlowSource,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        id: str | None = None,
+        session: str | None = None,
+        user: str | None = None,
+        by: str | None = None,
+    ) -> Run:
+        """Return at once. The same `id` with the same inputs gives the same run. `by` says who starts it."""
+        program, starters = self.load(flow), [by or user or starting.whoami()]
+        row = await starting.record(
+            self.connection, program, inputs or {}, run=id, session=session, user=user, starters=starters
+        )
+        await starting.launch(self.connection, row, program)
+        return await self._view(row)
+
+    async def run(self, flow: FlowSource, inputs: Mapping[str, Any] | None = None, *, id: str | None = None) -> Run:
+        """`start`, then `wait`."""
+        return await self.wait(await self.start(flow, inputs, id=id))
+
+    async def retry(self, run: RunRef) -> Run:
+        """Go on with a failed or cancelled run, or repair one that took fallbacks. What finished is reused."""
+        return await self._view(await starting.retry(self.connection, await self._checked_row(run)))
+
+    # Following.
+
+    async def get(self, run: RunRef) -> Run:
+        return await self._view(await self._checked_row(run))
+
+    async def wait(self, run: RunRef, *, to_end: bool = False, timeout: float | None = None) -> Run:
+        """Until the run is over or, unless `to_end`, needs a person or an event. Raises TimeoutError."""
+        async with asyncio.timeout(timeout):
+            async for row in follow(self.connection, _id(run), to_end=to_end):
+                last = row
+        return await self._view(last)
+
+    def watch(self, run: RunRef, *, after: int | None = None, to_end: bool = False) -> AsyncIterator[Update]:
+        """All that has happened and then what happens, for as long as `wait` would wait. `after` is a `seq`."""
+        return watching.watch(self.connection, _id(run), after=after, to_end=to_end)
+
+    async def events(self, run: RunRef, *, after: int | None = None) -> list[Update]:
+        """The log of the current try so far; with `after=0`, of every try."""
+        row = await self.connection.row(_id(run))
+        return [update async for update in watching.updates(self.connection, row, after)]
+
+    async def runs(
+        self, *, flow: str | None = None, status: Status | None = None, limit: int = 50, before: RunRef | None = None
+    ) -> list[Run]:
+        """The newest first. `before` is the last run of the page before."""
+        starting.check_name("flow", flow)
+        cursor = None if before is None else await self.connection.row(_id(before))
+
+        async def page() -> list[RunRow]:
+            return await runs.page(
+                self.connection.database, self.task_queue, limit, flow=flow, status=status, before=cursor
+            )
+
+        rows = await page()
+        if still_open := [row.updated_at for row in rows if row.status in runs.OPEN]:
+            with suppress(PerdureError):
+                await reconcile_ended(self.connection, min(still_open))
+                rows = await page()
+        return await view_runs(self.connection, rows)
+
+    async def requests(self, *, limit: int = 50, after: Request | None = None) -> list[Request]:
+        """The inbox: what every run needs from people, the oldest first."""
+        database = self.connection.database
+        last = None if after is None else await log.find_request(database, after.run, after.id)
+        rows = await log.inbox(database, self.task_queue, limit, last.position if last else None)
+        return [await view_request(self.connection, row) for row in rows]
+
+    async def workers(self) -> int:
+        """How many workers serve this project now."""
+        return await changes.count_workers(self.connection.database, self.task_queue)
+
+    # Deciding.
+
+    async def decide(
+        self,
+        run: RunRef,
+        decision: str,
+        request: str | Request | None = None,
+        *,
+        by: str | None = None,
+        comment: str | None = None,
+        data: Any = None,
+        revision: int | None = None,
+    ) -> Receipt:
+        """Send any of a request's `choices`. A `Request` also binds the decision to the data that it showed."""
+        if isinstance(request, Request):
+            revision = request.revision if revision is None else revision
+            request = request.id
+        said = {"request": request, "decision": decision, "by": by or starting.whoami(), "comment": comment}
+        row = await self.connection.row(_id(run))
+        return await deciding.decide(self.connection, row, said | {"data": data, "revision": revision})
+
+    async def approve(
+        self,
+        run: RunRef,
+        request: str | Request | None = None,
+        *,
+        by: str | None = None,
+        comment: str | None = None,
+        data: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """`request` can be left out when only one is open. `data` holds the fields to edit."""
+        return await self.decide(run, "approved", request, by=by, comment=comment, data=data)
+
+    async def reject(
+        self, run: RunRef, request: str | Request | None = None, *, by: str | None = None, comment: str | None = None
+    ) -> Receipt:
+        return await self.decide(run, "rejected", request, by=by, comment=comment)
+
+    async def answer(
+        self, run: RunRef, answer: Any, request: str | Request | None = None, *, by: str | None = None
+    ) -> Receipt:
+        """Answer an `ask`."""
+        return await self.decide(run, "answered", request, by=by, data=answer)
+
+    async def send(self, run: RunRef, event: str, data: Any = None, *, id: str | None = None) -> Receipt:
+        """Send an event for a `wait`. It is kept if it comes early, and the same `id` counts once."""
+        return await deciding.send(self.connection, await self.connection.row(_id(run)), event, data, id)
+
+    # Steering. Each returns once Temporal has the order; `wait` shows its effect.
+
+    async def cancel(self, run: RunRef) -> None:
+        """Stop reads, let writes finish, withdraw requests, and undo."""
+        row = await self._open_row(run)
+        with explained():
+            await self.connection.temporal.get_workflow_handle(row.id).cancel()
+
+    async def pause(self, run: RunRef, *, by: str | None = None) -> None:
+        """Begin no more steps. Calls under way finish, and deadlines go on running."""
+        await deciding.signal(
+            self.connection, await self._open_row(run), wire.PAUSE, encode({"by": by or starting.whoami()})
+        )
+
+    async def resume(self, run: RunRef, *, by: str | None = None) -> None:
+        await deciding.signal(
+            self.connection, await self._open_row(run), wire.RESUME, encode({"by": by or starting.whoami()})
+        )
+
+    async def _checked_row(self, run: RunRef) -> RunRow:
+        row = await self.connection.row(_id(run))
+        if row.status in runs.OPEN and await reconcile(self.connection, row) is None:
+            return await self.connection.row(row.id)
+        return row
+
+    async def _open_row(self, run: RunRef) -> RunRow:
+        row = await self._checked_row(run)
+        if row.status not in runs.OPEN:
+            raise PerdureError("not_open", f"Run '{row.id}' is already {row.status}.")
+        return row
+
+    async def _view(self, row: RunRow) -> Run:
+        return (await view_runs(self.connection, [row]))[0]

@@ -1,0 +1,1 @@
+"""Postgres: stored values, the journal of calls, runs and their event logs."""

@@ -1,0 +1,124 @@
+"""The connection pool, and the one place where Postgres being away becomes an error of ours."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+import asyncpg
+
+from perdure.errors import InvalidError, PerdureError
+from perdure.store.migrate import migrate
+
+logger = logging.getLogger("perdure")
+
+POOL_SIZE = 10
+STATEMENT_SECONDS = 30
+
+_AWAY = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.TransactionRollbackError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InvalidCatalogNameError,
+)
+
+
+class StoreUnavailable(PerdureError):
+    """The same statement may work later."""
+
+
+def _bad_address() -> InvalidError:
+    return InvalidError("invalid_settings", "PERDURE_DATABASE_URL is not a postgresql://user@host/database address.")
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except asyncpg.ClientConfigurationError:
+        raise _bad_address() from None
+    except _AWAY as error:
+        raise StoreUnavailable("no_database", f"Postgres is out of reach: {error or type(error).__name__}") from None
+
+
+async def _keep_session(connection: Any) -> None:
+    """No statement of ours leaves anything behind, so the pool's round trip to reset a connection is saved."""
+
+
+class Database:
+    def __init__(self, dsn: str, pool: "asyncpg.Pool[asyncpg.Record]", *, patient: bool = False) -> None:
+        self._dsn = dsn
+        self._pool = pool
+        self._patient = patient
+
+    @classmethod
+    async def connect(cls, dsn: str) -> "Database":
+        """Connect, and bring the schema up to date."""
+        with _explained():
+            try:
+                pool = await asyncpg.create_pool(
+                    dsn,
+                    min_size=1,
+                    max_size=POOL_SIZE,
+                    timeout=10,
+                    command_timeout=STATEMENT_SECONDS,
+                    reset=_keep_session,
+                )
+            except ValueError:
+                # Its text may quote the password.
+                raise _bad_address() from None
+            try:
+                async with pool.acquire() as connection:
+                    await migrate(connection)
+            except BaseException:
+                pool.terminate()
+                raise
+        return cls(dsn, pool)
+
+    async def close(self) -> None:
+        try:
+            await asyncio.wait_for(self._pool.close(), 5)
+        except _AWAY:
+            self._pool.terminate()
+
+    def patient(self) -> "Database":
+        """The same pool, with statements that wait out an outage. Each must be safe to run twice."""
+        return Database(self._dsn, self._pool, patient=True)
+
+    async def fetch(self, query: str, *args: Any) -> list[asyncpg.Record]:
+        delay = 0.1
+        while True:
+            try:
+                with _explained():
+                    return await self._pool.fetch(query, *args)
+            except StoreUnavailable as error:
+                if not self._patient or self._pool.is_closing():
+                    raise
+                if delay == 0.1:
+                    logger.warning("%s. Waiting for it.", error)
+            await asyncio.sleep(delay := min(delay * 2, 2))
+
+    async def row(self, query: str, *args: Any) -> asyncpg.Record | None:
+        return next(iter(await self.fetch(query, *args)), None)
+
+    async def value(self, query: str, *args: Any) -> Any:
+        row = await self.row(query, *args)
+        return None if row is None else row[0]
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Any]:
+        with _explained():
+            async with self._pool.acquire() as connection, connection.transaction():
+                yield connection
+
+    async def session(self) -> "asyncpg.Connection[asyncpg.Record]":
+        """A connection of one's own, for what a pool drops: listening and session locks."""
+        with _explained():
+            return await asyncpg.connect(self._dsn, timeout=10, command_timeout=STATEMENT_SECONDS)

@@ -1,0 +1,127 @@
+"""The journal of calls: who has claimed a call, and what came of it."""
+
+import secrets
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from perdure.core.effects import Outcome
+from perdure.store.database import Database
+
+_COLUMNS = "state, slot IS NOT NULL AS write, token, run, attempt, generation, starts, failures, lost, unsure, outcome"
+_OTHER_WRITE = "slot = $4 AND key <> $2 AND (state IN ('started', 'done') OR (unsure AND state = 'failed'))"
+
+# A read's claim only counts attempts, so it need not wait for the disk. A write's claim must.
+_CLAIM = f"""
+INSERT INTO perdure.journal (lineage, key, call, slot, state, token, run, attempt, generation)
+SELECT $1, $2, $3, $4, 'started', $5, $6, $7, $8
+WHERE CASE WHEN $4::uuid IS NULL THEN set_config('synchronous_commit', 'off', true) IS NOT NULL
+           ELSE $9 OR NOT EXISTS (SELECT FROM perdure.journal WHERE {_OTHER_WRITE}) END
+ON CONFLICT DO NOTHING RETURNING true
+"""
+
+_RECLAIM = """
+UPDATE perdure.journal SET state = 'started', token = $4, slot = $5, run = $6, attempt = $7, generation = $8,
+    starts = $9, failures = $10, lost = $11, unsure = $12, outcome = $13
+WHERE lineage = $1 AND key = $2 AND token = $3 AND state = $14 RETURNING true
+"""
+
+# The first result stays, whichever attempt brings it. An undo and its effect on the write are one transaction.
+_SAVE = f"""
+WITH undone AS (
+    UPDATE perdure.journal SET state = 'undone', unsure = false WHERE lineage = $1 AND key = $8 AND state = 'done'
+        AND NOT EXISTS (SELECT FROM perdure.journal WHERE lineage = $1 AND key = $2 AND state = 'done')
+)
+INSERT INTO perdure.journal AS old (lineage, key, call, state, token, run, attempt, outcome)
+VALUES ($1, $2, $3, 'done', $4, $5, $6, $7)
+ON CONFLICT (lineage, key) DO UPDATE SET state = 'done', outcome = excluded.outcome, run = excluded.run,
+    attempt = excluded.attempt
+WHERE old.state IN ('started', 'failed') RETURNING {_COLUMNS}
+"""
+
+_FAIL = """
+UPDATE perdure.journal SET state = 'failed', starts = $4, failures = $5, unsure = $6, outcome = $7
+WHERE lineage = $1 AND key = $2 AND token = $3 AND state = 'started' RETURNING true
+"""
+
+
+@dataclass
+class Entry:
+    """Until the call is over, `outcome` holds only the usage of its failed attempts."""
+
+    state: Literal["started", "failed", "done", "undone"]
+    write: bool
+    token: int
+    run: str
+    attempt: int
+    generation: int = 0
+    starts: int = 1
+    failures: int = 0
+    lost: int = 0
+    unsure: bool = False
+    outcome: Outcome = field(default_factory=Outcome)
+
+    @classmethod
+    def from_row(cls, row: Any) -> "Entry":
+        return cls(**{**row, "outcome": Outcome.model_validate_json(row["outcome"] or b"{}")})
+
+
+class Page:
+    """One call's row, as one attempt sees it. `slot` is set on a write."""
+
+    def __init__(self, database: Database, lineage: str, key: str, call: str, run: str, attempt: int) -> None:
+        self._database = database
+        self._place = (lineage, key)
+        self.key = key
+        self.call = call
+        self.run = run
+        self.attempt = attempt
+        self.token = secrets.randbits(63)
+        self.slot: str | None = None
+
+    def new_entry(self, generation: int = 0) -> Entry:
+        return Entry("started", self.slot is not None, self.token, self.run, self.attempt, generation)
+
+    async def read(self) -> Entry | None:
+        query = f"SELECT {_COLUMNS} FROM perdure.journal WHERE lineage = $1 AND key = $2"
+        row = await self._database.row(query, *self._place)
+        return None if row is None else Entry.from_row(row)
+
+    async def other_write(self) -> Entry | None:
+        """A write that the same step made, or may have made, with another request."""
+        query = f"SELECT {_COLUMNS} FROM perdure.journal WHERE lineage = $1 AND call = $3 AND {_OTHER_WRITE} LIMIT 1"
+        row = await self._database.row(query, *self._place, self.call, self.slot)
+        return None if row is None else Entry.from_row(row)
+
+    async def claim(self, entry: Entry, *, despite_others: bool) -> bool:
+        mine = (self.call, self.slot, self.token, self.run, self.attempt, entry.generation, despite_others)
+        return bool(await self._database.value(_CLAIM, *self._place, *mine))
+
+    async def reclaim(self, seen: Entry, entry: Entry) -> bool:
+        """Take the row over, unless it has changed since it was seen."""
+        mine = (self.token, self.slot, self.run, self.attempt, entry.generation, entry.starts, entry.failures)
+        rest = (entry.lost, entry.unsure, entry.outcome.encode(), seen.state)
+        return bool(await self._database.value(_RECLAIM, *self._place, seen.token, *mine, *rest))
+
+    async def doubt(self) -> bool:
+        """Note that a person is being asked. False if the outcome has just become known."""
+        query = """UPDATE perdure.journal SET unsure = true
+            WHERE lineage = $1 AND key = $2 AND state = 'started' RETURNING true"""
+        return bool(await self._database.value(query, *self._place))
+
+    async def save(self, outcome: Outcome, undoes: str | None) -> Entry:
+        mine = (self.call, self.token, self.run, self.attempt, outcome.encode(), undoes)
+        row = await self._database.row(_SAVE, *self._place, *mine)
+        entry = await self.read() if row is None else Entry.from_row(row)
+        assert entry is not None
+        return entry
+
+    async def fail(self, entry: Entry) -> None:
+        counts = (entry.starts, entry.failures, entry.unsure, entry.outcome.encode())
+        await self._database.fetch(_FAIL, *self._place, self.token, *counts)
+
+
+async def recall(database: Database, lineage: str, key: str) -> bytes | None:
+    found: bytes | None = await database.value(
+        "SELECT data FROM perdure.memories WHERE lineage = $1 AND key = $2", lineage, key
+    )
+    return found

@@ -1,0 +1,84 @@
+"""What passes through Temporal between the client, the workflow and the activities: names and payloads."""
+
+from typing import Any
+
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
+
+from perdure.core.effects import Call, Lookup, Record
+
+RUN = "perdure.run"
+
+DECISION = "decision"
+EVENT = "event"
+PAUSE = "pause"
+RESUME = "resume"
+LATE_RESULT = "late_result"
+
+CALL = "perdure.call"
+LOOKUP = "perdure.lookup"
+LOG = "perdure.log"
+READY = "perdure.ready"
+PUT = "perdure.put"
+PAGE = "perdure.page"
+SIGNAL_TIMES = "perdure.signal_times"
+GROUPS = "perdure.groups"
+PREPARE = "perdure.prepare"
+OUTPUTS = "perdure.outputs"
+
+CARRY_BYTES = 256 * 1024
+"""A larger program or state is stored in pages."""
+PAGE_BYTES = 1024 * 1024
+
+
+def pack(encoded: bytes) -> RawValue:
+    """JSON as a payload. No data converter touches it, so any Temporal client and the UI read it as it is."""
+    return RawValue(Payload(metadata={"encoding": b"json/plain"}, data=encoded))
+
+
+def pack_bytes(data: bytes) -> RawValue:
+    return RawValue(Payload(metadata={"encoding": b"binary/plain"}, data=data))
+
+
+class Job(Record):
+    """The input of a call or a lookup. A call that is too large for the history is `stored` in pages.
+
+    `step` is given only where it is not the call's id; a call that belongs to the run itself has an empty one.
+    """
+
+    lineage: str
+    attempt: int = 1
+    user: str | None = None
+    step: str | None = None
+    call: Call | None = None
+    stored: list[str] | None = None
+    lookup: Lookup | None = None
+
+
+class Pace(Record):
+    """How the workflow divides a run into executions."""
+
+    history_events: int
+    rollovers: int = 0
+
+
+class Batch(Record):
+    """Events for the log, with the run's summary after them. A batch with a lower `fence` is older, and is dropped."""
+
+    run: str
+    flow: str
+    lineage: str
+    attempt: int
+    fence: list[int]
+    events: list[dict[str, Any]]
+    summary: dict[str, Any]
+
+
+class Launch(Record):
+    """A flow to start by name, for a workflow that was started by a parent or a schedule."""
+
+    flow: str
+    inputs: dict[str, Any] = {}
+    session: str | None = None
+    user: str | None = None
+    by: str | None = None

@@ -1,0 +1,1 @@
+"""Wires workflows to activities."""

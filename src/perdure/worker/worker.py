@@ -1,0 +1,148 @@
+"""A worker: it runs a project's flows and tools."""
+
+import asyncio
+import signal
+from contextlib import AsyncExitStack
+from datetime import timedelta
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+from opentelemetry.sdk.trace.export import SpanExporter
+from temporalio.worker import PollerBehaviorSimpleMaximum
+from temporalio.worker import Worker as TemporalWorker
+
+from perdure.activities.calls import Calls
+from perdure.activities.reporter import Reporter
+from perdure.activities.services import Services
+from perdure.activities.storage import Storage
+from perdure.errors import PerdureError
+from perdure.providers.models import Models
+from perdure.secrets import Redactor
+from perdure.starter.client import Client
+from perdure.store.changes import announce_worker
+from perdure.telemetry.tracing import Tracing
+from perdure.tools.toolbox import Toolbox
+from perdure.worker.launching import Launching
+from perdure.worker.upkeep import keep_up
+from perdure.workflows.logbook import PREVIEWS
+from perdure.workflows.run import RunWorkflow
+
+DRAIN_SECONDS = 60.0
+LATE_WRITE_SECONDS = 10.0
+
+
+class Worker:
+    """Works for as long as its `async with` lasts.
+
+    On leaving it stops polling and lets writes finish. Reads and model calls get `grace` seconds, and then go to
+    the next worker. Spans go to `span_exporter`, or else where the standard OTLP variables say.
+    """
+
+    def __init__(self, client: Client, *, grace: float = 0, span_exporter: SpanExporter | None = None) -> None:
+        self._client = client
+        self._grace = grace
+        self._span_exporter = span_exporter
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            services = self._services(stack)
+            stack.push_async_callback(self._finish_writes, services)
+            chores = [services.reporter.run()]
+            connection = self._client.connection
+            chores.append(keep_up(connection, await announce_worker(connection.database, connection.queue)))
+            stack.push_async_callback(_stop, [asyncio.create_task(chore) for chore in chores])
+            PREVIEWS[connection.queue] = services.reporter.preview
+            stack.callback(PREVIEWS.pop, connection.queue, None)
+            try:
+                await stack.enter_async_context(self._temporal_worker(services))
+            except RuntimeError as error:
+                raise PerdureError("no_temporal", f"The worker could not start: {error}") from None
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._stack.__aexit__(*exception)  # type: ignore[arg-type]
+
+    def _services(self, stack: AsyncExitStack) -> Services:
+        connection = self._client.connection
+        config, embedded = connection.config, connection.stack
+        # A misspelt PERDURE_ENV stops the worker here, and not each run later.
+        config.environment  # noqa: B018
+        redactor = Redactor(config)
+        tracing = Tracing(redactor, self._span_exporter)
+        models = Models(config, (lambda: asyncio.to_thread(embedded.model)) if embedded else None)
+        toolbox = Toolbox(config)
+        stack.push_async_callback(asyncio.to_thread, tracing.close)
+        stack.push_async_callback(models.close)
+        stack.push_async_callback(toolbox.close)
+        reporter = Reporter(connection.database, tracing)
+        return Services(
+            config,
+            connection.queue,
+            connection.temporal,
+            connection.database,
+            models,
+            toolbox,
+            redactor,
+            tracing,
+            reporter,
+        )
+
+    def _temporal_worker(self, services: Services) -> TemporalWorker:
+        storage, launching = Storage(services), Launching(self._client)
+        return TemporalWorker(
+            services.temporal,
+            task_queue=services.queue,
+            workflows=[RunWorkflow],
+            activities=[Calls(services).call, *storage.activities(), launching.prepare, launching.outputs],
+            # Given, it spares hashing every imported module at each start.
+            build_id=version("perdure"),
+            max_concurrent_activities=services.config.limits.worker_calls,
+            max_eager_activity_reservations_per_workflow_task=50,
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(10),
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(10),
+            # A cancellation reaches a call only in the reply to a heartbeat.
+            max_heartbeat_throttle_interval=timedelta(milliseconds=500),
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+            graceful_shutdown_timeout=timedelta(seconds=self._grace),
+        )
+
+    async def _finish_writes(self, services: Services) -> None:
+        """Those that outlasted their timeout. One that is cut off here stays a question for a person."""
+        if services.unfinished:
+            await asyncio.wait(services.unfinished, timeout=LATE_WRITE_SECONDS)
+        await _stop(list(services.unfinished))
+
+
+async def _stop(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.wait(tasks, timeout=2)
+
+
+async def serve(client: Client) -> None:
+    """Work until SIGTERM or Ctrl-C, then drain. A second signal ends the process at once."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def begin_draining() -> None:
+        stop.set()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, begin_draining)
+    async with Worker(client, grace=DRAIN_SECONDS):
+        await stop.wait()
+
+
+def run_worker(folder: str | Path | None = None) -> None:
+    """The whole of a worker program."""
+
+    async def main() -> None:
+        async with Client(folder) as client:
+            await serve(client)
+
+    asyncio.run(main())

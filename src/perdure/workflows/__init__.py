@@ -1,0 +1,1 @@
+"""The Temporal workflow that drives the core."""
