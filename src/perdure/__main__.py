@@ -1,0 +1,6 @@
+"""`python -m perdure`."""
+
+from perdure.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,5 @@
+"""The command line: thin, over the client."""
+
+from perdure.cli.app import main
+
+__all__ = ["main"]

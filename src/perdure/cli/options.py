@@ -1,0 +1,77 @@
+"""Options and wrappers that commands share."""
+
+from collections.abc import Callable, Coroutine, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from perdure.cli.output import note
+
+if TYPE_CHECKING:
+    from perdure.core.flow import Flow
+    from perdure.starter.client import Client
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+AsyncCommand = Callable[..., Coroutine[Any, Any, int | None]]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value on stdout.")
+by_option = click.option("--by", metavar="NAME", help="Who does this. The default is your login name.")
+
+
+def input_options(command: Command) -> Command:
+    """Gives the command `pairs` and `input_file`, for `read_inputs`."""
+    command = click.option("--input-file", metavar="FILE", help="A JSON object of inputs; --input overrides it.")(
+        command
+    )
+    return click.option(
+        "--input", "-i", "pairs", multiple=True, metavar="NAME=VALUE", help="An input, read as its declared type."
+    )(command)
+
+
+def read_inputs(flow: "Flow", pairs: Sequence[str], input_file: str | None) -> dict[str, Any]:
+    """The flow's inputs, checked."""
+    from perdure.flows.inputs import check_inputs, parse_assignments, read_input_file
+
+    inputs = {} if input_file is None else read_input_file(input_file)
+    return check_inputs(flow, assigned(inputs, pairs, parse_assignments(pairs, flow.input_schema)))
+
+
+def assigned(base: Any, pairs: Sequence[str], parsed: dict[str, Any]) -> dict[str, Any]:
+    """`base` with the parsed pairs laid over it: `a.b=1` keeps the other fields of `a`, and `a={…}` replaces it."""
+    names = [pair.partition("=")[0].strip() for pair in pairs]
+    merged = dict(base) if isinstance(base, dict) else {}
+    for key, value in parsed.items():
+        inner = [name.removeprefix(f"{key}.") for name in names if name.startswith(f"{key}.")]
+        merged[key] = value if key in names else assigned(merged.get(key), inner, value)
+    return merged
+
+
+def open_client() -> "Client":
+    """A client for the current folder's project. Nothing starts until its `async with`."""
+    from perdure.starter.client import Client
+
+    return Client(notice=note)
+
+
+def asynchronous(command: AsyncCommand) -> Callable[..., int | None]:
+    """Lets a command be `async def`."""
+
+    @wraps(command)
+    def run(*arguments: Any, **options: Any) -> int | None:
+        import asyncio
+
+        return asyncio.run(command(*arguments, **options))
+
+    return run
+
+
+def connected(command: AsyncCommand) -> Callable[..., int | None]:
+    """Lets a command be `async def`, with an open client as its first argument."""
+
+    @wraps(command)
+    async def run(**options: Any) -> int | None:
+        async with open_client() as client:
+            return await command(client, **options)
+
+    return asynchronous(run)
