@@ -20,14 +20,16 @@ class ModelCall:
         self._about = about
         self._note: dict[str, Any] | None = None
         self._notes = 0
+        self._quiet = False
         self.take = take
         self.usage = Usage()
         self.reply: Reply | None = None
 
     async def ask(self, request: dict[str, Any], timeout: float | None, *, last_attempt: bool) -> Any:
-        self.reply = reply = await self._services.models.ask(
-            ModelRequest(**request), self, timeout=timeout, last_attempt=last_attempt
-        )
+        """`request` is a ModelRequest's fields, and `quiet` for an answer that is not to be streamed."""
+        self._quiet = request.get("quiet", False)
+        asked = ModelRequest(**{name: part for name, part in request.items() if name != "quiet"})
+        self.reply = reply = await self._services.models.ask(asked, self, timeout=timeout, last_attempt=last_attempt)
         # Readers get the rest of a finished answer from the step's result, so a quick one is not written at all.
         if self._note is not None and self._notes == 1 and not reply.calls and request.get("schema") is None:
             self._services.reporter.drop_unsent(self._note)
@@ -36,6 +38,8 @@ class ModelCall:
         return {"message": reply.message, "calls": [asdict(call) for call in reply.calls], "value": reply.value}
 
     def text(self, delta: str) -> None:
+        if self._quiet:
+            return
         if self._note is not None and self._services.reporter.is_unsent(self._note):
             self._note["text"] += delta
             return

@@ -1,5 +1,6 @@
 """The node kinds. Importing a kind here is what makes it known to flows."""
 
+from perdure.nodes.agent import Agent
 from perdure.nodes.approval import Approval
 from perdure.nodes.ask import Ask
 from perdure.nodes.branch import Branch
@@ -16,6 +17,7 @@ from perdure.nodes.value import Value
 from perdure.nodes.wait import Wait
 
 __all__ = [
+    "Agent",
     "Approval",
     "Ask",
     "Branch",
