@@ -1,16 +1,30 @@
 """A project's settings: its folder and its `perdure.toml`."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
 
 from perdure.core.durations import Duration
 from perdure.errors import InvalidError, suggest
 
 FILE_NAME = "perdure.toml"
+MAX_FILE_BYTES = 2**20
+
+_HINTS = (
+    (r"^\s*```", "Remove the Markdown fence."),
+    (r"[\u00a0\u3000]", "Replace the no-break or wide space with a plain one."),
+    (r"[“”‘’„]", "Use straight quotes, not curly ones."),
+    (r"^\s*(//|;)", "A comment starts with #."),
+    (r"^\s*[\w.-]+\s*:", "Write key = value."),
+    (r"=\s*(True|False|yes|no)\s*$", "Write true or false."),
+    (r"=\s*0\d+\s*$", "Leave out the leading zero, or put text in quotes."),
+    (r"=\s*[^\s\"'\[{]", "Put text in quotes."),
+)
 
 
 class Section(BaseModel):
@@ -21,7 +35,8 @@ class Section(BaseModel):
     def _known_keys(cls, written: Any) -> Any:
         for key in written if isinstance(written, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'. {suggest(key, cls.model_fields)}")
+                about = {"key": key, "hint": suggest(key, cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "unknown key '{key}'. {hint}", about)
         return written
 
 
@@ -55,6 +70,8 @@ class McpConfig(Section):
     def _one_transport(self) -> Self:
         if (self.command is None) == (self.url is None):
             raise ValueError("give either 'command' or 'url'")
+        if not (self.command or self.url or "").strip():
+            raise ValueError(f"'{'command' if self.url is None else 'url'}' is empty")
         return self
 
 
@@ -129,13 +146,47 @@ def load_config(folder: str | Path | None = None) -> Config:
     if root is None:
         return Config(root=start)
     path = root / FILE_NAME
+    text = ""
     try:
-        return Config.model_validate({**tomllib.loads(path.read_text("utf-8-sig")), "root": root})
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise _invalid(f"{path}: the file is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
+        text = path.read_text("utf-8-sig")
+        return Config.model_validate({**tomllib.loads(text), "root": root})
     except UnicodeDecodeError:
-        raise InvalidError("invalid_settings", f"{path}: the file is not UTF-8. Save it as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InvalidError("invalid_settings", f"{path}: {error}") from None
+        raise _invalid(f"{path}: the file is not UTF-8. Save it as UTF-8.") from None
+    except OSError as error:
+        raise _invalid(f"{path}: the file can't be read: {error.strerror}.") from None
+    except RecursionError:
+        raise _invalid(f"{path}: the file is nested too deeply.") from None
     except ValidationError as error:
-        causes = [(".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in error.errors()]
-        lines = [f"{path}: {place + ': ' if place else ''}{cause}" for place, cause in causes]
-        raise InvalidError("invalid_settings", "\n".join(lines)) from None
+        raise _invalid("\n".join(_wrong_setting(path, text, fault) for fault in error.errors()[:50])) from None
+    except ValueError as error:
+        raise _invalid(_wrong_syntax(path, text, str(error))) from None
+
+
+def _invalid(message: str) -> InvalidError:
+    return InvalidError("invalid_settings", message)
+
+
+def _wrong_syntax(path: Path, text: str, complaint: str) -> str:
+    """The line is not quoted, since people put keys in this file by mistake."""
+    cause, _, position = complaint.partition(" (at ")
+    found = re.match(r"line (\d+)", position)
+    lines = text.split("\n")
+    number = int(found[1]) if found else len(text.rstrip().split("\n"))
+    hint = next((fix for sign, fix in _HINTS if re.search(sign, lines[number - 1][:500])), "")
+    return f"{path}:{number}: not valid TOML. {cause}. {hint}".strip()
+
+
+def _wrong_setting(path: Path, text: str, fault: ErrorDetails) -> str:
+    place = fault["loc"][:-1] if fault["type"] == "missing" else fault["loc"]
+    unknown = [fault["ctx"]["key"]] if fault["type"] == "unknown_key" else []
+    at = -1
+    # The parser keeps no positions, so each key is looked for after the one that holds it.
+    for key in (*place, *unknown):
+        sign = rf"""(?:^|[\[.{{,])[ \t]*["']?({re.escape(str(key))})["']?[ \t]*[\].=]|#.*"""
+        starts = (found.start(1) for found in re.compile(sign, re.MULTILINE).finditer(text, max(at, 0)))
+        at = next((start for start in starts if start > at), at)
+    line = "" if at < 0 else f":{text.count(chr(10), 0, at) + 1}"
+    setting = ".".join(map(str, fault["loc"]))
+    return f"{path}{line}: {setting + ': ' if setting else ''}{fault['msg'].removeprefix('Value error, ')}"

@@ -145,7 +145,7 @@ CASES = {
         i: {type: value, after: h.error, value: 1}
         j: {type: llm, prompt: x, cache: 1h, fallback: "Failed: {{ errors.j.message }}"}
         k: {type: approval, title: x, cache: 1h}  # bad_cache
-        l: {type: loop, retry: {attempts: 2}, nodes: {x: {type: value, value: 1}}}  # bad_setting inside
+        l: {type: loop, retry: {attempts: 2}, cache: 1h, timeout: 1m, nodes: {x: {type: value, value: 1, cache: 1h}}}
     """,
     "settings of the project": """
         a: {type: tool, tool: "mcp:dsk/get_x"}  # unknown_server 'desk'

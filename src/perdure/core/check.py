@@ -45,5 +45,8 @@ class Check(Protocol):
     def secret(self, place: Place, name: str) -> None:
         """Report a secret that the settings do not declare."""
 
+    def rule(self, place: Place, rule: str) -> None:
+        """Report a keyword that is empty, or a /pattern/ that does not compile."""
+
     def code(self, place: Place, source: str) -> None:
         """Report Python that does not parse, or does not end in an expression."""

@@ -1,14 +1,15 @@
 """A flow, and a program: a flow together with every flow that it can run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from perdure.core.expressions.syntax import has_markers
 from perdure.core.graph import Graph
 from perdure.core.hooks import Hooks
-from perdure.core.node import Nodes, Period, Retry, Settings
+from perdure.core.node import Node, Nodes, Period, Retry, Settings
 from perdure.core.plain import digest
 from perdure.core.types import Schema, TypeSpec, fields_schema
 
@@ -58,7 +59,20 @@ class Flow(Settings):
 
     @cached_property
     def graph(self) -> Graph:
-        return Graph(self.nodes, self.outputs)
+        system = self.defaults.system
+        return Graph(_with_system(self.nodes, system) if system and has_markers(system) else self.nodes, self.outputs)
+
+
+def _with_system(nodes: Mapping[str, Node], system: str) -> dict[str, Node]:
+    """A default with expressions in it is written into each node, so that what it reads is ordered and checked."""
+
+    def given(node: Node) -> Node:
+        if node.body():
+            return node.model_copy(update={"nodes": _with_system(node.body(), system)})
+        lacks = "system" in type(node).model_fields and "system" not in node.model_fields_set
+        return node.model_copy(update={"system": system}) if lacks else node
+
+    return {name: given(node) for name, node in nodes.items()}
 
 
 class Program(Settings):

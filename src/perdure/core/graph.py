@@ -163,7 +163,10 @@ class Graph:
         for need in needs:
             self._narrow(name, behind, {need.node: need.exits})
         for earlier, soft in bare.items():
-            needs.append(Need(earlier, behind.get(earlier) or self.wire_exits(earlier), soft))
+            normal = self.wire_exits(earlier)
+            possible = behind.get(earlier, normal)
+            # Past a join of its normal end and another exit, a node is behind neither, so the normal end is meant.
+            needs.append(Need(earlier, possible & normal or possible, soft))
             if not soft and self._forks(earlier):
                 behind[earlier] = needs[-1].exits
         for wire in node.alternatives() if node else ():

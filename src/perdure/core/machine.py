@@ -48,7 +48,8 @@ class Machine:
         run, origin = self._run, self.state.origin
         if self.state.last_task == 0:
             self.state.now = max(self.state.now, now)
-            run.log("run_started", attempt=origin.attempt, version=run.program.version)
+            carried = self.state.carried.model_dump(mode="json", exclude_defaults=True, exclude={"seq"}) or None
+            run.log("run_started", attempt=origin.attempt, version=run.program.version, carried=carried)
             open_scope(run, "", run.program.root, [], run.names(origin.inputs), None, "", False)
 
     # Work.

@@ -74,12 +74,14 @@ class Node(Settings):
 
     TEMPLATES: ClassVar[tuple[str, ...]] = ()
     """The settings that hold expressions, apart from those of a body."""
+    SPELT: ClassVar[tuple[str, ...]] = ()
+    """The settings whose values end up as text, so that 1.10 in them stays 1.10."""
     LOCALS: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """Names that the node itself provides to one of its settings."""
     BODY_NAMES: ClassVar[tuple[str, ...]] = ()
     """Names that the node provides to its body."""
     ACTIVITY: ClassVar[Literal["none", "call", "calls"]] = "none"
-    """`call`: the node is one call, so `retry`, `timeout` and `cache` apply. `calls`: it makes many, so not `cache`."""
+    """`call`: the node is one call, which keeps its own `deadline`. `calls`: it makes many."""
     ASKS: ClassVar[bool] = False
     """Whether `timeout` bounds a wait for a person or an event."""
 
@@ -149,6 +151,10 @@ class Node(Settings):
         """Report mistakes in the settings, and give the type of the result."""
         raise NotImplementedError
 
+    def fallback_type(self, result: Schema) -> Schema:
+        """What its `fallback` may be, given the type of its result."""
+        return result
+
     # The node's steps.
 
     def start(self, step: "Step") -> None:
@@ -163,10 +169,15 @@ class Node(Settings):
         step.fail(error)
 
     def overdue(self, step: "Step") -> None:
-        step.fail_with("deadline", f"It did not finish within its deadline of {format_duration(self.deadline or 0)}.")
+        allowed = format_duration(step.setting("deadline"))
+        step.fail_with("deadline", f"It did not finish within its deadline of {allowed}.")
 
     def announce(self, step: "Step", request: "Request", event: str) -> None:
         """One of the step's requests has opened, is due or has escalated."""
+
+    def substitute(self, written: "Value") -> "Value":
+        """The result that a fallback, or a fork's replacement, stands for."""
+        return written
 
     def exits_for(self, result: Any) -> tuple[str, ...] | None:
         """The exits for a result that the node did not compute itself (a fallback); None if there are none."""

@@ -1,6 +1,7 @@
 """The life of a step, whatever its kind: skipped or begun, then finished, or failed into a fallback or an exit."""
 
 from perdure.core import inbox
+from perdure.core.durations import format_duration
 from perdure.core.effects import Failure, Outcome
 from perdure.core.graph import ERROR, ERRORS, Need
 from perdure.core.node import NORMAL
@@ -87,6 +88,9 @@ def _start(run: Run, step: Step) -> None:
     # A single call keeps its own deadline, so that a write under way is never given up on by a timer here.
     if step.node.ACTIVITY != "call" and (deadline := step.setting("deadline")):
         run.add(Task(step=step.id, then="step.overdue", due=run.state.now + deadline))
+    # A node that neither calls nor asks has one attempt, which is all of it.
+    if step.node.ACTIVITY == "none" and not step.node.ASKS and (timeout := step.node.timeout):
+        run.add(Task(step=step.id, then="step.timed_out", due=run.state.now + timeout))
     step.node.start(step)
 
 
@@ -113,6 +117,13 @@ def _overdue(run: Run, task: Task, outcome: Outcome) -> None:
     step = _step_of(run, task)
     stop_tasks(run, step.id, stop_calls=True)
     step.node.overdue(step)
+
+
+@handler("step.timed_out")
+def _timed_out(run: Run, task: Task, outcome: Outcome) -> None:
+    step = _step_of(run, task)
+    stop_tasks(run, step.id, stop_calls=True)
+    step.fail_with("timeout", f"It did not finish within its timeout of {format_duration(step.node.timeout or 0)}.")
 
 
 @handler("step.skipped")
@@ -156,7 +167,9 @@ def _failed(run: Run, task: Task, outcome: Outcome) -> None:
 def _adopt(run: Run, step: Step, result: Value, error: Value | None) -> None:
     """End with a result that the node did not compute."""
     step.running.substituted = True
-    run.evaluate(step.id, result, "step.adopted", error, peek=NORMAL not in step.node.normal_exits())
+    run.evaluate(
+        step.id, step.node.substitute(result), "step.adopted", error, peek=NORMAL not in step.node.normal_exits()
+    )
 
 
 @handler("step.adopted")

@@ -1,5 +1,6 @@
 """One execution of a node: all that a node kind can see and do."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -9,13 +10,16 @@ from perdure.core.effects import Call, Failure
 from perdure.core.flow import Flow, Program
 from perdure.core.graph import split_wire
 from perdure.core.hooks import Hook
-from perdure.core.node import NORMAL, Retry
+from perdure.core.node import NORMAL, Retry, Settings
 from perdure.core.requests import Request
 from perdure.core.run import Run
 from perdure.core.scopes import bind, grouped, open_scope, rendering, stop_tasks
 from perdure.core.state import Ended
 from perdure.core.types import Schema
-from perdure.core.values import NULL, Value, computed
+from perdure.core.values import NULL, Value, computed, inline
+
+HANDED_DOWN = ("retry", "cache")
+"""On a map, a loop or a sub-flow, these are defaults for the calls inside."""
 
 
 @computed("truth")
@@ -65,9 +69,8 @@ class Step:
         return None if seconds is None else self.now + seconds
 
     def setting(self, name: str) -> Any:
-        """The node's own setting, or else the flow's default."""
-        own = name in self.node.model_fields_set or self.node.ACTIVITY == "none"
-        return getattr(self.node if own else self.program.flows[self.scope.flow].defaults, name)
+        """The node's own setting, or else the nearest default."""
+        return next((getattr(giver, name) for giver in self._givers(name) if name in giver.model_fields_set), None)
 
     def is_wired(self, exit_: str) -> bool:
         return exit_ in self.graph.wired[self.name]
@@ -120,7 +123,7 @@ class Step:
             retry=self._retry(),
             timeout=self.setting("timeout"),
             deadline=deadline and self.running.since + deadline,
-            cache=self.setting("cache") if single else None,
+            cache=self.setting("cache"),
             approved=self.running.approved if approved is None else approved,
             salt=self._run.salt(self._within(key)),
             keep_failure=keep_failure,
@@ -172,6 +175,8 @@ class Step:
 
     def fail(self, error: Failure, **more: Value) -> None:
         """`more` adds fields to what `errors.NODE` reads."""
+        if self.node.reports_errors():
+            more.setdefault("items", inline([]))
         error = error if error.node else error.model_copy(update={"node": self.id})
         self._end(NULL, "step.failed", {"error": error.as_json(), "value": error.as_value(**more)})
 
@@ -185,8 +190,23 @@ class Step:
     def _within(self, key: str) -> str:
         return f"{self.id}:{key}" if key else self.id
 
+    def _givers(self, name: str) -> Iterator[Settings]:
+        """Where a setting may come from, the nearest first. A file's `defaults` are for its own nodes only."""
+        yield self.node
+        if self.node.ACTIVITY == "none":
+            return
+        defaults = [self.program.flows[self.scope.flow].defaults]
+        inner = self
+        while name in HANDED_DOWN and inner.scope.step is not None:
+            if defaults and not inner.scope.path:
+                yield defaults.pop()
+            inner = Step(self._run, inner.scope.step)
+            yield inner.node
+        yield from defaults
+
     def _retry(self) -> Retry | None:
-        shared, own = self.program.flows[self.scope.flow].defaults.retry, self.node.retry
-        if shared is None or own is None:
-            return own or shared
-        return shared.model_copy(update={name: getattr(own, name) for name in sorted(own.model_fields_set)})
+        policies = [retry for giver in self._givers("retry") if (retry := getattr(giver, "retry", None))]
+        if len(policies) < 2:
+            return next(iter(policies), None)
+        given = {name: getattr(retry, name) for retry in reversed(policies) for name in sorted(retry.model_fields_set)}
+        return policies[0].model_copy(update=given)

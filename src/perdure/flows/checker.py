@@ -15,6 +15,7 @@ from perdure.core.graph import ERROR, ERRORS, Graph, Need, split_wire
 from perdure.core.node import Node
 from perdure.core.signature import Signature
 from perdure.core.types import ANY, INTEGER, NULL, STRING, Schema, array_of, object_of, optional
+from perdure.core.values import evaluate, inline
 from perdure.errors import PerdureError, suggest
 from perdure.flows.document import Place
 from perdure.flows.fitting import bounded, closed, is_exact
@@ -153,16 +154,9 @@ class NodeCheck:
             self.source.data_types[".".join(map(str, self.place[1::2]))] = data
         if node.has_fallback:
             self.check_fallback(result)
-        if node.cache is not None and (self.is_write or node.ACTIVITY != "call"):
+        if node.cache is not None and (self.is_write or node.ASKS):
             cause = "A write" if self.is_write else f"A node of type {node.type}"
             self.problem(("cache",), "bad_cache", f"{cause} can't be cached: only a call that reads can.", "Remove it.")
-        if node.body() or isinstance(node, Subflow):
-            for key in ("retry", "timeout"):
-                if getattr(node, key) is not None:
-                    fix = "Set it on the nodes inside" + (", or use 'deadline'." if key == "timeout" else ".")
-                    self.problem(
-                        (key,), "bad_setting", f"'{key}' is for one call, and this node makes none itself.", fix
-                    )
         return result
 
     def check_fallback(self, result: Schema) -> None:
@@ -177,9 +171,9 @@ class NodeCheck:
             message = "With a fallback, the node never leaves by its 'error' exit, which is wired."
             self.problem(place, "bad_fallback", message, "Keep one of the two.")
         else:
-            self.expect(place, node.fallback, result)
-            sound = len(self.source.document.problems) == before
-            if sound and not any(strings_in(node.fallback)) and node.exits_for(node.fallback) is None:
+            self.expect(place, node.fallback, node.fallback_type(result))
+            fixed = len(self.source.document.problems) == before and not any(strings_in(node.fallback))
+            if fixed and node.exits_for(evaluate(node.substitute(inline(node.fallback)))) is None:
                 fix = f"Its exits are {', '.join(node.exits())}."
                 self.problem(place, "bad_fallback", "The fallback names none of the node's exits.", fix)
 
@@ -260,6 +254,13 @@ class NodeCheck:
             # The name is not repeated: people put the secret itself here.
             fix = f"{suggest(name, self.scope.config.secrets)} Declare it as [secrets.NAME].".strip()
             self.problem(place, "unknown_secret", f"'secret' names no secret of {FILE_NAME}.", fix)
+
+    def rule(self, place: Place, rule: str) -> None:
+        # Imported late: few flows have rules.
+        from perdure.tools.rules import rule_problem
+
+        if problem := rule_problem(rule):
+            self.problem(place, "bad_rule", problem, "Correct it, or remove it.")
 
     def code(self, place: Place, source: str) -> None:
         try:

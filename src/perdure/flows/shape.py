@@ -97,7 +97,8 @@ def _node(document: Document, written: Any, place: Place) -> Node:
     inner = _nodes(document, written, place) if model is None or "nodes" in model.model_fields else {}
     node = None
     if model is not None:
-        node = _validate(document, model, written, place, inner)[0]
+        spelt = {key: _spelt(document, written[key], (*place, key)) for key in model.SPELT if key in written}
+        node = _validate(document, model, written | spelt, place, inner)[0]
     elif kind is None:
         document.report(place, "missing_key", "The node has no 'type'.", f"Give one of: {', '.join(KINDS)}.")
     else:
@@ -106,6 +107,24 @@ def _node(document: Document, written: Any, place: Place) -> Node:
     if node is None or any(spoilt[: len(place)] == place for spoilt in document.spoilt if not inner):
         return Broken.model_construct(type="broken", words=words_in(written), inner=inner)
     return node
+
+
+def _spelt(document: Document, written: Any, place: Place) -> Any:
+    if isinstance(written, dict):
+        return {key: _spelt(document, part, (*place, key)) for key, part in written.items()}
+    if isinstance(written, list):
+        return [_spelt(document, part, (*place, at)) for at, part in enumerate(written)]
+    return document.spelling.get(place, written) if type(written) in (int, float) else written
+
+
+def _refuse_truth_as_number(document: Document, written: dict[str, Any], built: BaseModel, place: Place) -> None:
+    """Pydantic reads true as 1."""
+    for key, part in written.items():
+        read = getattr(built, key, None)
+        if isinstance(part, bool) and type(read) in (int, float):
+            document.report((*place, key), "bad_setting", f"'{key}' should be a number, not {as_text(part)}.")
+        elif isinstance(part, dict) and isinstance(read, BaseModel):
+            _refuse_truth_as_number(document, part, read, (*place, key))
 
 
 def _validate(
@@ -119,6 +138,7 @@ def _validate(
     except ValidationError as error:
         faults = [(_place_of(fault, written), fault) for fault in error.errors(include_url=False)]
     else:
+        _refuse_truth_as_number(document, written, built, place)
         return built.model_copy(update={"nodes": nodes}) if nodes else built, []
     # Where text is wanted, 1.10 or true is that text.
     respelt = written

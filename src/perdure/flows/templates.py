@@ -79,8 +79,10 @@ class Templates:
         found = {"type": kind_of(value)}
         if kinds(found).isdisjoint(kinds(wanted)):
             code, message, _ = wrong_type(found, wanted, _name(place))
-            quote = "string" in kinds(wanted) and value is not None
-            self._report(place, code, message, "Put it in quotes." if quote else "")
+            fix = "Put it in quotes." if "string" in kinds(wanted) and value is not None else ""
+            if "number" in kinds(wanted) and isinstance(value, str) and value.isdigit():
+                fix = "Write the number with no quotes and no leading zero."
+            self._report(place, code, message, fix)
         elif (isinstance(value, float) or wanted.keys() - {"type", "description", "default"}) and "$ref" not in str(
             wanted
         ):

@@ -9,7 +9,7 @@ from perdure.core.node import Names
 from perdure.core.plain import as_text
 from perdure.core.requests import Request
 from perdure.core.step import Step
-from perdure.core.types import NUMBER, STRING, Schema, array_of, object_of
+from perdure.core.types import NUMBER, STRING, Schema, array_of, object_of, union
 from perdure.core.values import Value, computed, fields, inline
 from perdure.errors import suggest
 from perdure.nodes.exits import OTHERWISE, ExitName
@@ -34,6 +34,15 @@ def _worked_examples(examples: list[dict[str, Any]], multiple: bool) -> list[dic
         return output if isinstance(output, dict) else {"labels": found} if multiple else found[0]
 
     return [{"input": example["input"], "output": answer(example["output"])} for example in examples]
+
+
+@computed("classify.substitute")
+def _spelt_out(written: Any, multiple: bool) -> dict[str, Any]:
+    """A whole result from a label, a list of labels or part of a result. Nothing weighed it, so its confidence is 0."""
+    given = written if isinstance(written, dict) else {"labels" if isinstance(written, list) else "label": written}
+    labels = given["labels"] if multiple and isinstance(given.get("labels"), list) else [given.get("label")]
+    result = {"label": given.get("label") or next(iter(labels), OTHERWISE), "confidence": given.get("confidence", 0)}
+    return result | ({"labels": [label for label in labels if label != OTHERWISE]} if multiple else {})
 
 
 @computed("text")
@@ -68,15 +77,24 @@ class Classify(Prompting):
         return self.multiple
 
     def exits_for(self, result: Any) -> tuple[str, ...] | None:
-        labels: Any = result.get("labels") or [result.get("label")] if isinstance(result, dict) else [None]
+        labels = result.get("labels") or [result["label"]]
         return tuple(labels) if all(label in self.exits() for label in labels) else None
+
+    def substitute(self, written: Value) -> Value:
+        return _spelt_out(written=written, multiple=inline(self.multiple))
+
+    def fallback_type(self, result: Schema) -> Schema:
+        label = result["properties"]["label"]
+        return union(label, {**result, "required": []}, *([array_of(label)] if self.multiple else []))
 
     def check(self, check: Check) -> Schema:
         self.check_prompting(check)
         check.infer(("text",), self.text)
         check.infer(("labels",), self.labels)
         check.infer(("confirm",), self.confirm, {"label": STRING, "confidence": NUMBER})
-        for label in self.rules:
+        for label, rules in self.rules.items():
+            for at, rule in enumerate(rules):
+                check.rule(("rules", label, at), rule)
             if label not in self.labels:
                 message = f"There are rules for '{label}', which is not a label."
                 check.problem(("rules", label), "unknown_label", message, suggest(label, self.labels))

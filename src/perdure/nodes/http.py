@@ -31,6 +31,7 @@ class Http(Node):
     """The server drops a repeat of a write by its Idempotency-Key, so it may be retried."""
 
     TEMPLATES = ("url", "query", "headers", "json_")
+    SPELT = ("query", "headers")
     ACTIVITY = "call"
 
     def unasked_writes(self) -> list[str | None]:
