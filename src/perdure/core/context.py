@@ -1,14 +1,16 @@
 """What a person needs beside a request: how the run got here, and what an approval would set off."""
 
 from collections import deque
+from contextlib import suppress
 from typing import Any
 
 from perdure.core.graph import Graph, uses_of
-from perdure.core.plain import as_text
+from perdure.core.plain import as_text, to_plain
 from perdure.core.run import Run
 from perdure.core.scopes import rendering
 from perdure.core.state import Scope
-from perdure.core.values import Value, inline
+from perdure.core.values import Deferred, Value, evaluate, fingerprint, inline
+from perdure.errors import PerdureError
 
 MOST = 12
 PREVIEW_CHARS = 200
@@ -19,7 +21,29 @@ def describe_context(run: Run, step_id: str) -> dict[str, Any]:
     running = run.state.steps[step_id]
     scope = run.state.scopes[running.scope]
     graph = run.program.graph(scope.flow, scope.path)
-    return {"node": running.node, "trail": _trail(run, step_id), "effects": _effects(graph, scope, running.node)}
+    effects = _effects(graph, scope, running.node)
+    shown = {"trail": _trail(run, step_id), "effects": effects[: MOST * 4]}
+    return {"node": running.node, **shown, "marks": _marks(effects, running.node)}
+
+
+def _marks(effects: list[dict[str, Any]], approval: str) -> dict[str, str | None]:
+    """A fingerprint of each call and argument, to tell in a retry or a fork if an approval still covers them."""
+    marks: dict[str, str | None] = {}
+    for effect in effects:
+        marks[effect["node"]] = fingerprint(effect["does"])
+        for name, value in effect["args"].items():
+            marks[f"{effect['node']}.{name}"] = _mark(value, approval)
+    return marks
+
+
+def _mark(value: Value, approval: str) -> str | None:
+    if "is" in value and uses_of(value["is"]):
+        return None
+    if approval not in uses_of(value.get("render")):
+        # Evaluated, so that a change to an input that it does not read leaves it the same.
+        with suppress(Deferred, PerdureError):
+            return fingerprint(to_plain(evaluate(value)))
+    return fingerprint(value)
 
 
 def _preview(value: Value) -> str:
@@ -67,4 +91,4 @@ def _effects(graph: Graph, scope: Scope, approval: str) -> list[dict[str, Any]]:
             effects.append(
                 {"node": name, "does": action[0], "args": {key: argument(part) for key, part in args.items()}}
             )
-    return effects[: MOST * 4]
+    return effects

@@ -33,7 +33,7 @@ def _budget_decided(run: Run, task: Task, outcome: Outcome) -> None:
             run, "failed", Failure(code="budget", message=f"The budget was spent, and {verdict['by']} stopped the run.")
         )
         return
-    raised = {name: limit for name, limit in verdict["data"].items() if limit is not None}
+    raised = {name: limit for name, limit in (verdict["data"] or {}).items() if limit is not None}
     run.state.carried.budget |= raised | ({"unpriced": 1} if task.note else {})
     budget.release(run)
 
@@ -50,6 +50,9 @@ def end(run: Run, ending: Ending, error: Failure | None = None) -> None:
     for number, task in list(state.tasks.items()):
         if task.then in ("run.finished", "budget"):
             stop_task(run, number, stop_calls=cancelling)
+    # A notice that has not gone out would tell of a request that was just withdrawn.
+    for number in [n for n in run.calls if state.tasks[n].note["then"] == "told"]:
+        run.remove(number)
     if error is not None:
         names = run.names(state.origin.inputs) | {"error": error.as_value()}
         body = {"run": "{{ run }}", "flow": run.program.flow.name, "error": "{{ error }}"}

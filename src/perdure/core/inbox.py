@@ -15,7 +15,7 @@ from perdure.errors import suggest
 def ask(run: Run, step: str, name: str, request: Request, note: str, context: Any, *, expiry_is_final: bool) -> None:
     """Ask for a node, unless an earlier try already has a verdict on exactly what would be shown."""
     shown = [request.kind, request.title, request.data, request.approvers, request.quorum, request.barred]
-    key = run.memory_key(name, shown)
+    key = run.memory_key(name, [*shown, request.accepts] if request.kind == "ask" else shown)
     pending = {"name": name, "request": request.as_json(), "note": note, "key": key, "final": expiry_is_final}
     run.recall(step, key, "request.recalled", {**pending, "context": context})
 
@@ -24,20 +24,29 @@ def ask(run: Run, step: str, name: str, request: Request, note: str, context: An
 def _recalled(run: Run, task: Task, outcome: Outcome) -> None:
     pending = task.note
     request, context = Request.model_validate(pending.pop("request")), pending.pop("context")
-    if outcome.value is None:
+    pending["marks"] = context.pop("marks", {})
+    verdict = outcome.peeked()
+    if verdict is None or (
+        verdict["decision"] == "approved" and not _covers(verdict.get("marks", {}), pending["marks"])
+    ):
         open_request(run, task.step, pending["name"], request, "request.decided", pending, context)
         return
-    verdict = outcome.value["is"]
+    verdict = {name: part for name, part in verdict.items() if name != "marks"}
     facts = {"title": request.title, "data": request.data, "verdict": verdict}
     run.log("request_carried", step=task.step, request=pending["name"], **facts)
-    run.add(Task(step=task.step, then="node", note=pending["note"], outcome=outcome))
+    run.add(Task(step=task.step, then="node", note=pending["note"], outcome=Outcome(value=inline(verdict))))
+
+
+def _covers(approved: Mapping[str, str | None], wanted: Mapping[str, str | None]) -> bool:
+    """Whether the calls behind an approval are those that its approvers were shown. None is a value not known yet."""
+    return all(name in approved and (mark is None or approved[name] in (None, mark)) for name, mark in wanted.items())
 
 
 @handler("request.decided")
 def _decided(run: Run, task: Task, outcome: Outcome) -> None:
     verdict = outcome.peeked()
     if verdict["decision"] != "expired" or task.note["final"]:
-        run.remember(task.note["key"], verdict)
+        run.remember(task.note["key"], {**verdict, "marks": task.note["marks"]})
     run.add(Task(step=task.step, then="node", note=task.note["note"], outcome=outcome))
 
 
@@ -62,6 +71,7 @@ def withdraw(run: Run, request: Request) -> None:
 def decide(run: Run, body: Any, at: float, groups: Mapping[str, bool]) -> None:
     """Count a decision, or log why not. `at` is when the server received it."""
     request = None
+    attempt = {**describe_attempt(body), "received_at": at}
     try:
         decision = parse_decision(body)
         if (request := find_request(run, decision.request)) is None:
@@ -69,9 +79,10 @@ def decide(run: Run, body: Any, at: float, groups: Mapping[str, bool]) -> None:
             raise Refused("not_open", f"No request '{decision.request[:200]}' is open. {hint}".strip())
         data = judge(request, decision, at, groups)
     except Refused as refusal:
-        run.log("decision", **_seen(request), **describe_attempt(body), refused=refusal.code, reason=refusal.message)
+        run.log("decision", **_seen(request), **attempt, refused=refusal.code, reason=refusal.message)
         return
-    run.log("decision", **_seen(request), **describe_attempt(body), received_at=at, data=data)
+    standing = {"groups": [group for group, inside in groups.items() if inside] or None}
+    run.log("decision", **_seen(request), **attempt, **standing, data=data, bound=decision.revision is not None)
     _count(run, request, decision, data, at)
 
 
@@ -133,5 +144,9 @@ def fall_due(run: Run, number: int, request: Request, reached: float) -> None:
 
 
 def _announce(run: Run, step: str | None, request: Request, event: str) -> None:
-    if step is not None:
+    if step is None:
+        return
+    # A paused run sends no notices. However long the pause, one reminder follows it.
+    unsent = (run.state.tasks[number] for number in run.state.steps[step].tasks)
+    if not any(task.then == "announce" and task.note == [request.id, event] for task in unsent):
         run.add(Task(step=step, then="announce", note=[request.id, event], outcome=Outcome()))

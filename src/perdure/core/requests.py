@@ -8,8 +8,9 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from perdure.core.durations import format_moment
 from perdure.core.effects import Record
+from perdure.core.plain import encode
 from perdure.core.types import Mismatch, Schema, conform
-from perdure.core.values import Value, computed, inline
+from perdure.core.values import PEEK_BYTES, Value, computed, inline
 from perdure.errors import PerdureError
 
 RequestKind = Literal["approval", "confirm", "ask", "write", "undo", "budget"]
@@ -35,7 +36,7 @@ class Decision(Record):
 
     request: str = Field(max_length=10_000)
     decision: str = Field(max_length=100)
-    by: str = Field(max_length=200, pattern=r"\S")
+    by: str = Field(max_length=200)
     comment: str | None = Field(None, max_length=10_000)
     data: Any = None
     id: str | None = Field(None, max_length=200)
@@ -103,7 +104,7 @@ def merge(data: Any, edits: Any) -> Any:
 
 def person(name: str) -> str:
     """One spelling for a name, so that `Ada` and `ada ` are not two voters."""
-    visible = "".join(char for char in name if unicodedata.category(char) != "Cf")
+    visible = "".join(char for char in name if char.isprintable() or char.isspace())
     return " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
 
 
@@ -114,10 +115,13 @@ def groups_of(name: str, groups: Mapping[str, Iterable[str]]) -> dict[str, bool]
 
 def parse_decision(body: Any) -> Decision:
     try:
-        return Decision.model_validate(body)
+        decision = Decision.model_validate(body)
     except ValidationError as error:
         causes = [f"{'.'.join(map(str, e['loc']))[:60] or 'signal'}: {e['msg']}" for e in error.errors()[:5]]
         raise Refused("malformed", f"The decision is malformed. {'; '.join(causes)}.") from None
+    if not person(decision.by):
+        raise Refused("malformed", "The decision is malformed. by: it must name a person.")
+    return decision
 
 
 def judge(request: Request, decision: Decision, at: float, groups: Mapping[str, bool]) -> Any:
@@ -157,6 +161,8 @@ def _checked_data(request: Request, decision: Decision) -> Any:
         conform(decision.data, _partial(request.accepts), null_is_absent=False)
     except Mismatch as error:
         raise Refused("wrong_type", f"The data does not fit. {error}") from None
+    if len(encode(merge(request.edits, decision.data))) > PEEK_BYTES:
+        raise Refused("too_large", f"The edits to one request can hold at most {PEEK_BYTES // 1024} KiB.")
     current = merge((request.data or {}).get("is", {}), request.edits)
     return None if merge(current, decision.data) == current else decision.data
 

@@ -8,7 +8,9 @@ from perdure.core.state import Task
 from perdure.core.values import Value, inline
 
 MAX_EARLY_EVENTS = 1000
-EVENT_FORM = 'An event is {"name": text, "data": anything, "id": text}, with at most 200 characters of text.'
+EVENT_FORM = (
+    'An event is {"name": text, "data": anything, "id": text, "by": text}, with at most 200 characters of text.'
+)
 _EXPIRED = Outcome(error=Failure(code="expired", message="No event came in time."))
 
 
@@ -44,20 +46,26 @@ def _event_recalled(run: Run, task: Task, outcome: Outcome) -> None:
     )
     if early := next((event for event in mailbox if event["name"] == pending["name"]), None):
         mailbox.remove(early)
-        run.deliver(number, Outcome(value=early["data"]))
+        _settle(run, number, Outcome(value=early["data"]))
     else:
         run.log("listening", step=task.step, event=pending["name"], until=pending["deadline"])
 
 
 @handler("event.over")
 def _event_over(run: Run, task: Task, outcome: Outcome) -> None:
-    if outcome.error is None or task.note["final"]:
-        run.remember(task.note["key"], outcome.as_json())
     run.add(Task(step=task.step, then="node", note=task.note["note"], outcome=outcome))
 
 
+def _settle(run: Run, number: int, outcome: Outcome) -> None:
+    """Remembered at once, since a paused run may be cancelled before its step takes the event."""
+    pending = run.state.tasks[number].note
+    if outcome.error is None or pending["final"]:
+        run.remember(pending["key"], outcome.as_json())
+    run.deliver(number, outcome)
+
+
 def expire(run: Run, number: int) -> None:
-    run.deliver(number, _EXPIRED)
+    _settle(run, number, _EXPIRED)
 
 
 def listeners_of(run: Run, name: Any) -> list[int]:
@@ -67,11 +75,11 @@ def listeners_of(run: Run, name: Any) -> list[int]:
 def is_event(body: Any) -> bool:
     return (
         isinstance(body, dict)
-        and body.keys() <= {"name", "data", "id"}
-        and isinstance(body.get("name"), str)
-        and 0 < len(body["name"]) <= 200
-        and isinstance(body.get("id") or "", str)
-        and len(body.get("id") or "") <= 200
+        and body.keys() <= {"name", "data", "id", "by"}
+        and bool(body.get("name"))
+        and all(
+            text is None or (isinstance(text, str) and len(text) <= 200) for text in map(body.get, ("name", "id", "by"))
+        )
     )
 
 
@@ -82,18 +90,19 @@ def receive(run: Run, body: Any, at: float, stored: Value | None) -> None:
         run.log("event", refused="malformed", reason=EVENT_FORM)
         return
     name, event_id, data = body["name"], body.get("id"), stored or inline(body.get("data"))
+    sent = {"name": name, "id": event_id, "by": body.get("by")}
     waiting = [n for n in listeners_of(run, name) if (due := run.state.tasks[n].due) is None or at < due]
     if event_id in carried.event_ids:
-        run.log("event", name=name, id=event_id, refused="repeated", reason="This event has already arrived.")
+        run.log("event", **sent, refused="repeated", reason="This event has already arrived.")
     elif not waiting and len(carried.mailbox) >= MAX_EARLY_EVENTS:
         reason = f"The run already keeps {MAX_EARLY_EVENTS} events that nothing waits for."
-        run.log("event", name=name, id=event_id, refused="mailbox_full", reason=reason)
+        run.log("event", **sent, refused="mailbox_full", reason=reason)
         run.warn(None, "mailbox_full", f"Event '{name}' was dropped. {reason}")
     else:
-        run.log("event", name=name, id=event_id, data=data)
+        run.log("event", **sent, data=data)
         if event_id:
             carried.event_ids = [*carried.event_ids[-999:], event_id]
         if waiting:
-            run.deliver(waiting[0], Outcome(value=data))
+            _settle(run, waiting[0], Outcome(value=data))
         else:
             carried.mailbox.append({"name": name, "data": data})

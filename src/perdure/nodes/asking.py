@@ -83,4 +83,6 @@ class Asking(Node):
         known_values = {name: inline(data) for name, data in {**known, **request.audience()}.items()}
         notice = fields(**known_values, data=request.shown())
         for index, hook in enumerate(self.notify):
-            step.tell(hook, f"{request.id}:notify{request.notices}-{index}", {"request": notice}, "{{ request }}")
+            # A fork shares its journal, and without the run's id its notices would pass for sent.
+            call_id = f"{request.id}:notify{request.notices}-{index}:{step.run_id}"
+            step.tell(hook, call_id, {"request": notice}, "{{ request }}")

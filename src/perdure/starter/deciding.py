@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from contextlib import suppress
 from typing import Any
 
 from perdure import wire
@@ -13,6 +14,7 @@ from perdure.core.waits import EVENT_FORM, is_event
 from perdure.errors import InvalidError, PerdureError
 from perdure.starter.connection import Connection, explained
 from perdure.starter.reconciling import reconcile
+from perdure.starter.starting import check_name, whoami
 from perdure.starter.views import Receipt
 from perdure.store import changes, log, runs
 
@@ -59,24 +61,14 @@ async def decide(connection: Connection, row: runs.RunRow, said: dict[str, Any])
         served = await changes.count_workers(connection.database, row.queue) > 0
         if not served:
             _judge_here(connection, row, found, body)
-        if not await signal(connection, row, wire.DECISION, encoded):
-            raise Refused("not_open", f"Run '{row.id}' is over.")
+        receipt = await _deliver(connection, row, wire.DECISION, body["id"], encoded, served=served)
     except Refused as refusal:
-        await log.turn_away(
-            connection.database, row.id, {**describe_attempt(body), "refused": refusal.code, "reason": refusal.message}
-        )
-        receipt = Receipt(status="refused", run=row.id, code=refusal.code, reason=refusal.message)
-    else:
-        receipt = (
-            await _await_reply(connection, row, "decision", body["id"])
-            if served
-            else Receipt(status="queued", run=row.id)
-        )
+        receipt = await _turn_away(connection, row, {"kind": "decision", **describe_attempt(body)}, refusal)
     receipt.request = body["request"] or None
-    if receipt.code == "not_open" and (closed := await log.find_request(connection.database, row.id, body["request"])):
-        receipt.reason = (
-            f"Request '{closed.request.id}' is closed: {closed.outcome}." if closed.outcome else receipt.reason
-        )
+    if receipt.code == "not_open":
+        closed = await log.find_request(connection.database, row.id, body["request"])
+        if closed and closed.outcome:
+            receipt.reason = f"Request '{closed.request.id}' is closed: {closed.outcome}."
     return receipt
 
 
@@ -88,29 +80,59 @@ def _judge_here(connection: Connection, row: runs.RunRow, found: log.RequestRow 
     judge(found.request, decision, time.time(), groups_of(decision.by, connection.config.groups))
 
 
-async def send(connection: Connection, row: runs.RunRow, name: str, data: Any, event_id: str | None) -> Receipt:
-    body = to_plain({"name": name, "data": data, "id": event_id or secrets.token_hex(8)})
+async def send(
+    connection: Connection, row: runs.RunRow, name: str, data: Any, event_id: str | None, by: str | None = None
+) -> Receipt:
+    about = {"name": name, "id": event_id or secrets.token_hex(8), "by": by or whoami()}
+    body = to_plain({**about, "data": data})
     if not is_event(body) or len(encoded := encode(body)) > EVENT_BYTES:
         raise InvalidError("invalid_input", f"{EVENT_FORM} It can hold at most 1 MiB.")
-    if not await signal(connection, row, wire.EVENT, encoded):
-        return Receipt(status="refused", run=row.id, code="not_open", reason=f"Run '{row.id}' is over.")
-    if not await changes.count_workers(connection.database, row.queue):
-        return Receipt(status="queued", run=row.id)
-    return await _await_reply(connection, row, "event", body["id"])
+    served = await changes.count_workers(connection.database, row.queue) > 0
+    try:
+        return await _deliver(connection, row, wire.EVENT, body["id"], encoded, served=served)
+    except Refused as refusal:
+        return await _turn_away(connection, row, {"kind": "event", **about}, refusal)
 
 
-async def _await_reply(connection: Connection, row: runs.RunRow, kind: str, sent_id: str) -> Receipt:
+async def cancel(connection: Connection, row: runs.RunRow, by: str) -> None:
+    """The name travels as the reason, so it is in Temporal's history as well as in the audit trail."""
+    check_name("name", by)
+    with explained():
+        await connection.temporal.get_workflow_handle(row.id).cancel(reason=f"by {by}")
+
+
+async def _turn_away(connection: Connection, row: runs.RunRow, attempt: dict[str, Any], refusal: Refused) -> Receipt:
+    await log.record_act(connection.database, row.id, {**attempt, "refused": refusal.code, "reason": refusal.message})
+    return Receipt(status="refused", run=row.id, code=refusal.code, reason=refusal.message)
+
+
+async def _deliver(
+    connection: Connection, row: runs.RunRow, kind: str, sent_id: str, body: bytes, *, served: bool
+) -> Receipt:
+    """Signal, and read the run's own reply from its log. Raises Refused if the run ended without seeing it."""
+    ended = Refused("not_open", f"Run '{row.id}' is over.")
+    if not await signal(connection, row, kind, body):
+        raise ended
     began, after, over = time.monotonic(), row.seq, False
     with connection.changes.watching(row.id) as changed:
-        while True:
+        while served:
             for event in await log.read(connection.database.patient(), row.id, after, kinds=[kind]):
                 if event.get("id") == sent_id:
                     status: Any = "refused" if "refused" in event else "counted"
                     return Receipt(status=status, run=row.id, code=event.get("refused"), reason=event.get("reason"))
             if over:
-                return Receipt(status="refused", run=row.id, code="not_open", reason=f"Run '{row.id}' is over.")
-            waited = time.monotonic() - began
-            if waited > REPLY_SECONDS:
-                return Receipt(status="queued", run=row.id)
+                raise ended
+            if (waited := time.monotonic() - began) > REPLY_SECONDS:
+                break
             await connection.changes.wait(changed)
-            over = waited > 1 and await reconcile(connection, row) is None
+            # Once the signal is stored, an outage must not read as a failure to send it.
+            with suppress(PerdureError):
+                over = waited > 1 and await _is_over(connection, row)
+            if over:
+                # A worker that died may have logged events that were then replaced, which moves the reply up.
+                after = row.origin.first_seq
+    return Receipt(status="queued", run=row.id)
+
+
+async def _is_over(connection: Connection, row: runs.RunRow) -> bool:
+    return await reconcile(connection, row) is None and (await connection.row(row.id)).status not in runs.OPEN

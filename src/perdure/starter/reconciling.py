@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from temporalio.client import WorkflowExecutionDescription, WorkflowExecutionStatus
 
@@ -15,6 +15,9 @@ from perdure.starter.starting import launch
 from perdure.store import log, runs
 
 _LAST_WORD = 2**62
+# A worker can still log for a workflow that has just been terminated, and the servers' clocks differ.
+_SLACK = timedelta(minutes=5)
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _LIVE = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
 
 
@@ -64,20 +67,23 @@ async def _close(connection: Connection, row: runs.RunRow, how: str) -> None:
         events=[{"seq": seq, "at": time.time(), **event} for seq, event in enumerate(events, row.seq + 1)],
         summary=summary.as_json(),
     )
-    await log.append(connection.database, batch, durable=True)
+    # Two may notice at once. The second finds the log longer than it read, and adds nothing.
+    await log.append(connection.database, batch, durable=True, only_at_end=True)
 
 
-async def reconcile_ended(connection: Connection, since: datetime) -> None:
-    """Look only at the workflows that Temporal itself has ended, so that waiting runs cost nothing."""
+async def reconcile_ended(connection: Connection, since: datetime) -> bool:
+    """Look only at the workflows that Temporal itself has ended, so that waiting runs cost nothing. True if any."""
     queue = connection.queue.replace("\\", "\\\\").replace("'", "\\'")
     query = (
         f"WorkflowType = '{wire.RUN}' AND TaskQueue = '{queue}' AND ExecutionStatus IN ('Terminated', 'TimedOut') "
-        f"AND CloseTime > '{since.isoformat()}'"
+        f"AND CloseTime > '{max(since - _SLACK, _EPOCH).isoformat()}'"
     )
     with explained():
         ended = [workflow.id async for workflow in connection.temporal.list_workflows(query)]
-    for row in await runs.still_open(connection.database, connection.queue, ended) if ended else ():
+    rows = await runs.still_open(connection.database, connection.queue, ended) if ended else []
+    for row in rows:
         await reconcile(connection, row)
+    return bool(rows)
 
 
 async def reconcile_unheard(connection: Connection) -> None:

@@ -14,12 +14,17 @@ from perdure.wire import Batch
 _PROJECTED = {"request_opened": "state", "request_changed": "state", "remember": "data"}
 
 
-async def append(database: Database, batch: Batch, *, durable: bool) -> list[Event]:
-    """Gives those of the events that the log did not have yet."""
+_APPEND = "SELECT perdure.append_log($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)"
+_APPEND_AT_END = f"""{_APPEND}
+FROM (SELECT FROM perdure.runs WHERE id = $1 AND seq = $6::bigint - 1 FOR UPDATE) AS unchanged"""
+
+
+async def append(database: Database, batch: Batch, *, durable: bool, only_at_end: bool = False) -> list[Event]:
+    """Gives those of the events that the log did not have yet. `only_at_end` drops a batch that would replace any."""
     events, summary = batch.events, batch.summary
     first = summary["carried"]["seq"] - len(events) + 1
     had = await database.value(
-        "SELECT perdure.append_log($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+        _APPEND_AT_END if only_at_end else _APPEND,
         *(batch.run, batch.lineage, batch.fence, summary.get("status", "running"), encode(summary), first),
         [event["kind"] for event in events],
         [encode({name: fact for name, fact in event.items() if name not in ("seq", "kind")}) for event in events],
@@ -96,8 +101,10 @@ async def inbox(
     return await _requests(database, f"{where} AND (opened_at, run, opened_seq) > ($3, $4, $5)", limit, queue, *after)
 
 
-async def turn_away(database: Database, run: str, facts: dict[str, Any]) -> None:
-    await database.fetch("INSERT INTO perdure.turned_away (run, data) VALUES ($1, $2)", run, encode(facts))
+async def record_act(database: Database, run: str, facts: dict[str, Any]) -> None:
+    """Note what a person did that no workflow saw: a retry, or something sent to a run that could not take it."""
+    query = "INSERT INTO perdure.turned_away (run, data) SELECT id, $2 FROM perdure.runs WHERE id = $1 FOR KEY SHARE"
+    await database.fetch(query, run, encode(facts))
 
 
 async def turned_away(database: Database, run: str) -> list[Event]:

@@ -32,9 +32,12 @@ class Signals:
         self._received += 1
 
     async def time_of_next(self, machine: Machine) -> float:
-        """After an outage, timely and late signals come together. Only the server knows which was which."""
-        due, now, number = machine.next_due, workflow.time(), self.unread[0][0]
-        if due is None or now < due:
+        """After an outage, timely and late signals come together. Only the server knows which was which.
+
+        A decision always gets the server's time, because the audit trail must say when it was made.
+        """
+        due, now, (number, name, _) = machine.next_due, workflow.time(), self.unread[0]
+        if name != wire.DECISION and (due is None or now < due):
             return now
         if number not in self._times:
             self._times = dict(enumerate(decode(await self._effects.local(wire.SIGNAL_TIMES, encode(number))), number))
@@ -61,3 +64,13 @@ class Signals:
             machine.pause(name == wire.PAUSE, by)
         elif name == wire.LATE_RESULT:
             machine.settle_late(body)
+        else:
+            reason = f"A run takes the signals {', '.join((wire.DECISION, wire.EVENT, wire.PAUSE, wire.RESUME))}."
+            machine.note("signal", name=name[:200], by=by, refused="unknown_signal", reason=reason)
+
+    def deliver_cancel(self, machine: Machine) -> None:
+        """Our client names the person in the reason, as `by NAME`. Any other reason is kept as a comment."""
+        reason = (workflow.cancellation_reason() or "")[:1000]
+        said = {"by": reason.removeprefix("by ")} if reason.startswith("by ") else {"comment": reason or None}
+        machine.note("cancel_requested", **said)
+        machine.cancel()
