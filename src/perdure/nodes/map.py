@@ -109,4 +109,5 @@ class Map(Repeating):
             return
         if memo["failed"]:
             step.warn(report.code, report.message, repairable=True)
-        step.finish(_results(entries=memo["entries"]), error=report.as_value(items=items))
+        errors = report.as_value(items=items) if self.reports_errors() else None
+        step.finish(_results(entries=memo["entries"]), error=errors)
