@@ -4,6 +4,9 @@ FROM base AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY src src
+COPY worker.py starter.py ./
+COPY workflows workflows
+COPY activities activities
 RUN python -m venv /opt/perdure && /opt/perdure/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM base

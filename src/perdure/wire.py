@@ -5,7 +5,7 @@ from typing import Any
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from perdure.core.effects import Call, Lookup, Record
+from perdure.core.effects import Call, Lookup, Outcome, Record
 
 RUN = "perdure.run"
 
@@ -16,6 +16,8 @@ RESUME = "resume"
 LATE_RESULT = "late_result"
 
 CALL = "perdure.call"
+QUICK_CALL = "perdure.quick_call"
+TAKE_OVER = "perdure.take_over"
 LOOKUP = "perdure.lookup"
 LOG = "perdure.log"
 READY = "perdure.ready"
@@ -29,6 +31,9 @@ OUTPUTS = "perdure.outputs"
 CARRY_BYTES = 256 * 1024
 """A larger program or state is stored in pages."""
 PAGE_BYTES = 1024 * 1024
+
+QUICK_SECONDS = 1.2
+"""Signals and cancellations wait while local activities run, so one workflow task has this long for them."""
 
 
 def pack(encoded: bytes) -> RawValue:
@@ -47,12 +52,29 @@ class Job(Record):
     """
 
     lineage: str
+    number: int = 0
     attempt: int = 1
+    not_before: float | None = None
+    patience: float | None = None
+    """How long a quick call may keep its workflow task open."""
     user: str | None = None
     step: str | None = None
     call: Call | None = None
     stored: list[str] | None = None
     lookup: Lookup | None = None
+
+
+class Answer(Record):
+    """A worker's answer to the offer of a call. With no outcome, a queued activity must go on with it.
+
+    `holder` is the task queue of the one worker where it is still running. `slow` says not to offer it again soon.
+    """
+
+    outcome: Outcome | None = None
+    took: float = 0
+    holder: str | None = None
+    not_before: float | None = None
+    slow: bool = False
 
 
 class Pace(Record):

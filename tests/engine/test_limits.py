@@ -60,7 +60,7 @@ async def test_a_tool_that_the_worker_lacks_fails_its_node_by_name(project, clie
 
 
 async def test_a_run_rolls_over_with_its_requests_and_its_calls_in_flight(project, model):
-    project.settings("[limits]\nhistory_events = 40")
+    project.settings("[limits]\nhistory_events = 20")
     model.respond = lambda body: Say(body["messages"][-1]["content"], delay=0.01)
     flow = project.flow("""
         nodes:
@@ -78,14 +78,14 @@ async def test_a_run_rolls_over_with_its_requests_and_its_calls_in_flight(projec
         run = await client.wait(run)
         histories = await executions(client, run)
     assert run.outputs == {"all": [str(n) for n in range(40)], "by": "lead"}
-    assert (len(model.requests), len(histories) >= 5) == (40, True)
+    assert (len(model.requests), len(histories) >= 3) == (40, True)
     assert max(len(history.events) for history in histories) < 100
 
 
 async def test_a_program_and_a_state_too_large_for_a_payload_travel_in_pages(project, model):
     import random
 
-    project.settings("[limits]\nhistory_events = 400")
+    project.settings("[limits]\nhistory_events = 80")
     noise = random.Random(0).randbytes
     nodes = [f"  v{n}: {{type: value, value: t{noise(950).hex()}}}" for n in range(400)]
     nodes += [f"  long: {{type: llm, after: v399, prompt: t{noise(40_000).hex()}}}"]

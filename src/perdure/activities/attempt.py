@@ -45,6 +45,10 @@ class TryAgain(Exception):
         self.code, self.message, self.seconds = code, message, seconds
 
 
+class NotQuick(Exception):
+    """A write, which only a queued activity may make."""
+
+
 def backoff(retry: Retry, failures: int, jitter: float) -> float:
     """`jitter` is a random number from 0 to 1."""
     return min(retry.delay * retry.backoff ** min(failures - 1, 100), retry.max_delay) + jitter * retry.jitter
@@ -53,25 +57,32 @@ def backoff(retry: Retry, failures: int, jitter: float) -> float:
 class Attempt:
     def __init__(self, services: Services, run: str, job: wire.Job, call: Call) -> None:
         self._services = services
-        self._run, self._job, self._call = run, job, call
+        self._run, self._job, self.call = run, job, call
         self._step = call.id if job.step is None else job.step
         self._database = services.database.patient()
         self._resolver = services.resolver(self._database, job.lineage)
         self._throttle = Throttle(self._database, services.queue, job.user, services.config.limits.user)
         self._retry = call.retry or _RETRY
         self._model: ModelCall | None = None
-        self.firm = False
+        self._firm = False
         """A write is under way, or a result is in hand: stopping now would lose it."""
-        self.stopped = False
+        self._stopped = False
+        self.took: float | None = None
+        """The seconds that a read needed to succeed."""
+
+    def stop(self, task: asyncio.Task[Outcome]) -> None:
+        if not self._stopped and not self._firm:
+            task.cancel()
+        self._stopped = True
 
     async def run(self) -> Outcome:
         """Raises TryAgain when Temporal should schedule another attempt."""
         try:
-            self._request = await self._resolver.resolve(self._call.request)
+            self._request = await self._resolver.resolve(self.call.request)
             self._page = self._page_for("")
-            if self._call.settle is not None:
-                self.firm = True
-                return await self._record(Outcome(value=await self._resolver.evaluate(self._call.settle)))
+            if self.call.settle is not None:
+                self._firm = True
+                return await self._record(Outcome(value=await self._resolver.evaluate(self.call.settle)))
         except Exception as error:
             return Outcome(error=self._redacted(failure_of(error)))
         try:
@@ -80,27 +91,29 @@ class Attempt:
             return await self._unprepared(error)
         if action.signature.effect == "read":
             return await self._make(action)
-        self._page.slot = fingerprint([self._job.lineage, self._call.id])
+        if self._job.patience is not None:
+            raise NotQuick
+        self._page.slot = fingerprint([self._job.lineage, self.call.id])
         # A write waits for its limits before it claims: a claim that a crash leaves behind needs a person.
         async with self._room(action):
-            self.firm = True
+            self._firm = True
             return await self._make(action)
 
     def _page_for(self, purpose: str) -> Page:
-        key = call_key(self._job.lineage, self._call, [self._request, purpose] if purpose else self._request)
-        return Page(self._database, self._job.lineage, key, self._call.id, self._run, self._job.attempt)
+        key = call_key(self._job.lineage, self.call, [self._request, purpose] if purpose else self._request)
+        return Page(self._database, self._job.lineage, key, self.call.id, self._run, self._job.attempt)
 
     def _room(self, action: Action) -> Any:
         return self._throttle.room("tool", action.signature.name, self._services.config.limits.tools)
 
     async def _prepare(self) -> Action:
-        toolbox, kind = self._services.toolbox, self._call.kind
+        toolbox, kind = self._services.toolbox, self.call.kind
         if kind == "model":
             return _read(self._model_name(), self._ask)
         if kind == "signatures":
             return _read("the list of tools", self._list_tools)
         action = await toolbox.prepare(kind, self._request)  # type: ignore[arg-type]
-        if action.signature.approval and not self._call.approved:
+        if action.signature.approval and not self.call.approved:
             raise CallError("not_approved", f"{action.signature.name} needs an approval, and none stands before it.")
         return action
 
@@ -109,7 +122,7 @@ class Attempt:
         seen = await self._page.read()
         if seen is not None and seen.state == "done":
             return claims.recorded(self._page, seen)
-        if seen is not None and seen.write and seen.state == "started" and self._call.again is None:
+        if seen is not None and seen.write and seen.state == "started" and self.call.again is None:
             return await self._doubt(claims.unknown(self._request.get("tool", "http"), seen), None)
 
         async def refuse(key: str) -> None:
@@ -120,14 +133,14 @@ class Attempt:
         return await self._make(_read("the tool", refuse))
 
     async def _make(self, action: Action) -> Outcome:
-        entry = await claims.claim(self._page, self._call, action.signature)
+        entry = await claims.claim(self._page, self.call, action.signature)
         if isinstance(entry, Outcome):
             return entry
         if isinstance(entry, claims.Unsure):
             return await self._doubt(entry, action)
         self._entry = entry
         try:
-            if self.stopped:
+            if self._stopped:
                 raise asyncio.CancelledError
             if entry.lost >= MAX_LOST:
                 raise CallError("worker_lost", f"Its worker was lost {entry.lost} times in mid-call.")
@@ -143,28 +156,30 @@ class Attempt:
         return await self._write_once(action)
 
     def _remaining(self) -> float:
-        return float("inf") if self._call.deadline is None else self._call.deadline - time.time()
+        return float("inf") if self.call.deadline is None else self.call.deadline - time.time()
 
     def _seconds(self) -> float:
-        return min(self._call.timeout or TOOL_SECONDS, self._remaining())
+        return min(self.call.timeout or TOOL_SECONDS, self._remaining())
 
     async def _act(self, action: Action) -> Outcome:
         cache_key = (
             fingerprint([self._services.queue, action.signature.name, self._request])
-            if self._call.cache and action.signature.effect == "read"
+            if self.call.cache and action.signature.effect == "read"
             else None
         )
         if (
             cache_key
-            and not self._call.salt
-            and (hit := await cache.get(self._database, cache_key, self._call.cache or 0))
+            and not self.call.salt
+            and (hit := await cache.get(self._database, cache_key, self.call.cache or 0))
         ):
             return await self._record(Outcome(value=await self._resolver.settle(decode(hit)), reused=True))
-        about = (self._run, self._job, self._call, self._step, self._entry.starts)
+        about = (self._run, self._job, self.call, self._step, self._entry.starts)
         with self._services.tracing.call(*about, action.signature.name, self._request) as span:
             try:
+                began = time.monotonic()
                 data = await self._bounded(action)
-                self.firm = True
+                self.took = time.monotonic() - began if action.signature.effect == "read" else None
+                self._firm = True
                 data = self._services.redactor.data(to_plain(data))
             except (CallError, Throttled):
                 raise
@@ -177,12 +192,12 @@ class Attempt:
             span.result(data)
         outcome = await self._record(Outcome(value=await self._resolver.settle(data), **self._counts()))
         if cache_key:
-            await cache.put(self._database, cache_key, encode(data), self._call.cache or 0)
+            await cache.put(self._database, cache_key, encode(data), self.call.cache or 0)
         return outcome
 
     async def _bounded(self, action: Action) -> Any:
         key = fingerprint([self._page.key, self._entry.generation])
-        if self._call.kind == "model":
+        if self.call.kind == "model":
             return await self._within(self._remaining(), action.run(key))
         if action.signature.effect == "write":
             return await self._within(
@@ -221,10 +236,10 @@ class Attempt:
         return await writing
 
     async def _ask(self, key: str) -> Any:
-        about = {"step": self._step, "call": self._call.id}
+        about = {"step": self._step, "call": self.call.id}
         self._model = ModelCall(self._services, self._throttle, self._run, about, self._entry.starts)
         last = self._entry.failures + 1 >= self._retry.attempts
-        return await self._model.ask(self._request, self._call.timeout, last_attempt=last)
+        return await self._model.ask(self._request, self.call.timeout, last_attempt=last)
 
     async def _list_tools(self, key: str) -> Any:
         return [asdict(signature) for signature in await self._services.toolbox.signatures(self._request)]
@@ -252,7 +267,7 @@ class Attempt:
         return self._entry.outcome.usage if hasattr(self, "_entry") else Usage()
 
     async def _failed(self, error: CallError, action: Action) -> Outcome:
-        self.firm = True
+        self._firm = True
         signature, entry = action.signature, self._entry
         failure = self._redacted(Failure(code=error.code, message=error.message))
         if error.unknown and not signature.repeatable:
@@ -275,14 +290,14 @@ class Attempt:
                 "delay": delay,
             }
             self._services.reporter.note(
-                self._run, {"kind": "retry", "step": self._step, "call": self._call.id, **facts}
+                self._run, {"kind": "retry", "step": self._step, "call": self.call.id, **facts}
             )
             raise TryAgain(failure.code, failure.message, delay)
         if entry.unsure and signature.repeatable:
             failure.message += " The write may have happened; a retry repeats it under the same key."
         if error.raw:
             failure.raw = await self._resolver.settle(self._services.redactor.text(error.raw))
-        if self._call.keep_failure:
+        if self.call.keep_failure:
             return await self._record(Outcome(error=failure, **self._counts()))
         await self._page.fail(self._spent(failure))
         if not signature.repeatable and (seen := await self._page.read()) is not None:
@@ -290,8 +305,8 @@ class Attempt:
         return claims.recorded(self._page, entry)
 
     async def _record(self, outcome: Outcome) -> Outcome:
-        entry = await self._page.save(outcome, self._call.undoes if outcome.value else None)
-        if self._call.settle is None:
+        entry = await self._page.save(outcome, self.call.undoes if outcome.value else None)
+        if self.call.settle is None:
             await self._tell_if_late(entry)
         return claims.recorded(self._page, entry)
 
@@ -299,7 +314,7 @@ class Attempt:
         """A person may be looking at a question that now has its answer."""
         if entry.unsure:
             with suppress(RPCError):
-                await self._services.temporal.get_workflow_handle(self._run).signal(wire.LATE_RESULT, self._call.id)
+                await self._services.temporal.get_workflow_handle(self._run).signal(wire.LATE_RESULT, self.call.id)
 
     async def _doubt(self, unsure: claims.Unsure, action: Action | None) -> Outcome:
         shown = {

@@ -21,7 +21,6 @@ class Reporter:
     def __init__(self, database: Database, tracing: Tracing) -> None:
         self._database = database
         self._tracing = tracing
-        self._loop = asyncio.get_running_loop()
         self._previews: dict[str, Batch] = {}
         self._notes: list[tuple[str, dict[str, Any]]] = []
         self._pending = asyncio.Event()
@@ -32,10 +31,6 @@ class Reporter:
             await self._write_notes()
         # Spans come from events as they first enter the log, so a replay makes none.
         self._tracing.steps(batch, await log.append(self._database, batch, durable=durable))
-
-    def preview(self, batch: Batch) -> None:
-        """Called from a workflow's thread."""
-        self._loop.call_soon_threadsafe(self._gather, batch)
 
     def note(self, run: str, note: dict[str, Any]) -> None:
         self._notes.append((run, note))
@@ -62,7 +57,7 @@ class Reporter:
                 logger.debug("Progress was not reported: %s", error)
                 self._previews.clear()
 
-    def _gather(self, batch: Batch) -> None:
+    def preview(self, batch: Batch) -> None:
         earlier = self._previews.get(batch.run)
         if earlier and earlier.attempt == batch.attempt and earlier.events[-1]["seq"] + 1 == batch.events[0]["seq"]:
             batch.events = earlier.events + batch.events

@@ -66,6 +66,12 @@ class Call(Record):
     keep_failure: bool = False
     """A failure is final and is reused, because the run goes on to act on it."""
 
+    def target(self) -> str:
+        """The kind of call and the model or tool, as far as they can be told without evaluating anything."""
+        request = self.request.get("is") or self.request.get("fields") or self.request.get("render")
+        name = request.get("tool") or request.get("model") if isinstance(request, dict) else None
+        return f"{self.kind} {name.get('is') if isinstance(name, dict) else name}"
+
 
 def call_key(lineage: str, call: Call, request: Any) -> str:
     """Names a call in the journal. No id of Temporal's is in it, so it holds across retries, rollovers and forks."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from perdure.errors import PerdureError
 from perdure.flows import load_flow
 from perdure.stack import Notice, to_stderr
 from perdure.starter import deciding, starting, watching
-from perdure.starter.connection import Connection, explained
+from perdure.starter.connection import Connection
 from perdure.starter.following import follow
 from perdure.starter.reconciling import reconcile, reconcile_ended
 from perdure.starter.views import Receipt, Request, Run, view_request, view_runs
@@ -88,9 +89,12 @@ class Client:
         """`start`, then `wait`."""
         return await self.wait(await self.start(flow, inputs, id=id))
 
-    async def retry(self, run: RunRef) -> Run:
+    async def retry(self, run: RunRef, *, by: str | None = None) -> Run:
         """Go on with a failed or cancelled run, or repair one that took fallbacks. What finished is reused."""
-        return await self._view(await starting.retry(self.connection, await self._checked_row(run)))
+        row = await starting.retry(self.connection, await self._checked_row(run))
+        asked = {"kind": "retry_requested", "by": by or starting.whoami(), "attempt": row.origin.attempt}
+        await log.record_act(self.connection.database, row.id, asked)
+        return await self._view(row)
 
     # Following.
 
@@ -128,15 +132,17 @@ class Client:
         rows = await page()
         if still_open := [row.updated_at for row in rows if row.status in runs.OPEN]:
             with suppress(PerdureError):
-                await reconcile_ended(self.connection, min(still_open))
-                rows = await page()
+                rows = await page() if await reconcile_ended(self.connection, min(still_open)) else rows
         return await view_runs(self.connection, rows)
 
     async def requests(self, *, limit: int = 50, after: Request | None = None) -> list[Request]:
         """The inbox: what every run needs from people, the oldest first."""
         database = self.connection.database
         last = None if after is None else await log.find_request(database, after.run, after.id)
-        rows = await log.inbox(database, self.task_queue, limit, last.position if last else None)
+        page = partial(log.inbox, database, self.task_queue, limit, last.position if last else None)
+        if rows := await page():
+            with suppress(PerdureError):
+                rows = await page() if await reconcile_ended(self.connection, rows[0].position[0]) else rows
         return [await view_request(self.connection, row) for row in rows]
 
     async def workers(self) -> int:
@@ -187,17 +193,19 @@ class Client:
         """Answer an `ask`."""
         return await self.decide(run, "answered", request, by=by, data=answer)
 
-    async def send(self, run: RunRef, event: str, data: Any = None, *, id: str | None = None) -> Receipt:
+    async def send(
+        self, run: RunRef, event: str, data: Any = None, *, id: str | None = None, by: str | None = None
+    ) -> Receipt:
         """Send an event for a `wait`. It is kept if it comes early, and the same `id` counts once."""
-        return await deciding.send(self.connection, await self.connection.row(_id(run)), event, data, id)
+        return await deciding.send(
+            self.connection, await self.connection.row(_id(run)), event, data, id, by or starting.whoami()
+        )
 
     # Steering. Each returns once Temporal has the order; `wait` shows its effect.
 
-    async def cancel(self, run: RunRef) -> None:
+    async def cancel(self, run: RunRef, *, by: str | None = None) -> None:
         """Stop reads, let writes finish, withdraw requests, and undo."""
-        row = await self._open_row(run)
-        with explained():
-            await self.connection.temporal.get_workflow_handle(row.id).cancel()
+        await deciding.cancel(self.connection, await self._open_row(run), by or starting.whoami())
 
     async def pause(self, run: RunRef, *, by: str | None = None) -> None:
         """Begin no more steps. Calls under way finish, and deadlines go on running."""

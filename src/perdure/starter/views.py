@@ -153,17 +153,22 @@ async def _view_run(connection: Connection, row: RunRow, waiting: list[Request])
 async def view_request(connection: Connection, row: log.RequestRow) -> Request:
     request, resolver = row.request, connection.resolver(row.lineage)
     data = await resolver.resolve(request.shown())
-    approved = {row.context.get("node", ""): inline({"decision": "approved", "data": data})}
-    effects = [
-        {**effect, "args": {name: await _foresee(resolver, value, approved) for name, value in effect["args"].items()}}
-        for effect in row.context.get("effects", [])
-    ]
+    effects = await foreseen_effects(resolver, row.context, data)
     return Request.model_validate(
         request.model_dump(include={"id", "kind", "title", "accepts", "quorum", "votes", "revision"})
         | request.audience()
         | {"run": row.run, "flow": row.flow, "node": request.step, "data": data, "choices": CHOICES[request.kind]}
         | {"opened_at": moment(request.opened_at), "effects": effects, "trail": row.context.get("trail", [])}
     )
+
+
+async def foreseen_effects(resolver: Resolver, context: dict[str, Any], data: Any) -> list[dict[str, Any]]:
+    """What would be called if the request were approved with this data."""
+    approved = {context.get("node", ""): inline({"decision": "approved", "data": data})}
+    return [
+        {**effect, "args": {name: await _foresee(resolver, value, approved) for name, value in effect["args"].items()}}
+        for effect in context.get("effects", [])
+    ]
 
 
 async def _foresee(resolver: Resolver, value: Value, approved: dict[str, Value]) -> Any:

@@ -40,6 +40,9 @@ class Blobs:
             await self.put(digest(page), page)
         return encode({"pages": [digest(page) for page in pages]})
 
+    async def get_pages(self, keys: list[str]) -> bytes:
+        return zlib.decompress(b"".join([await self.get(key) for key in keys]))
+
     async def all(self) -> dict[str, bytes]:
         query = "SELECT key, data FROM perdure.owners JOIN perdure.blobs USING (key) WHERE lineage = $1 ORDER BY key"
         return {row["key"].hex: row["data"] for row in await self._database.fetch(query, self._lineage)}

@@ -1,12 +1,14 @@
 """A worker: it runs a project's flows and tools."""
 
 import asyncio
+import secrets
 import signal
+from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from datetime import timedelta
 from importlib.metadata import version
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from opentelemetry.sdk.trace.export import SpanExporter
 from temporalio.worker import PollerBehaviorSimpleMaximum
@@ -25,11 +27,12 @@ from perdure.telemetry.tracing import Tracing
 from perdure.tools.toolbox import Toolbox
 from perdure.worker.launching import Launching
 from perdure.worker.upkeep import keep_up
-from perdure.workflows.logbook import PREVIEWS
+from perdure.workflows.host import HOSTS, Host
 from perdure.workflows.run import RunWorkflow
 
 DRAIN_SECONDS = 60.0
 LATE_WRITE_SECONDS = 10.0
+WORKFLOW_TASKS = 200
 
 
 class Worker:
@@ -52,10 +55,15 @@ class Worker:
             connection = self._client.connection
             chores.append(keep_up(connection, await announce_worker(connection.database, connection.queue)))
             stack.push_async_callback(_stop, [asyncio.create_task(chore) for chore in chores])
-            PREVIEWS[connection.queue] = services.reporter.preview
-            stack.callback(PREVIEWS.pop, connection.queue, None)
+            calls = Calls(services, f"{connection.queue}-{secrets.token_hex(6)}")
+            # These are called inside a workflow, whose event loop is not this one.
+            soon = asyncio.get_running_loop().call_soon_threadsafe
+            host = Host(lambda batch: soon(services.reporter.preview, batch), lambda *call: soon(calls.stop, *call))
+            HOSTS.setdefault(connection.queue, []).append(host)
+            stack.callback(HOSTS[connection.queue].remove, host)
             try:
-                await stack.enter_async_context(self._temporal_worker(services))
+                for worker in self._temporal_workers(services, calls):
+                    await stack.enter_async_context(worker)
             except RuntimeError as error:
                 raise PerdureError("no_temporal", f"The worker could not start: {error}") from None
             self._stack = stack.pop_all()
@@ -89,23 +97,33 @@ class Worker:
             reporter,
         )
 
-    def _temporal_worker(self, services: Services) -> TemporalWorker:
-        storage, launching = Storage(services), Launching(self._client)
-        return TemporalWorker(
+    def _temporal_workers(self, services: Services, calls: Calls) -> Iterator[TemporalWorker]:
+        """One for the calls that only this process can take over, and one for the project's task queue."""
+        slots = services.config.limits.worker_calls
+        shared: dict[str, Any] = {
+            # Given, it spares hashing every imported module at each start.
+            "build_id": version("perdure"),
+            "max_concurrent_activities": slots,
+            # A cancellation reaches a call only in the reply to a heartbeat.
+            "max_heartbeat_throttle_interval": timedelta(milliseconds=500),
+            "graceful_shutdown_timeout": timedelta(seconds=self._grace),
+        }
+        yield TemporalWorker(services.temporal, task_queue=calls.own_queue, activities=[calls.take_over], **shared)
+        launching = Launching(self._client)
+        yield TemporalWorker(
             services.temporal,
             task_queue=services.queue,
             workflows=[RunWorkflow],
-            activities=[Calls(services).call, *storage.activities(), launching.prepare, launching.outputs],
-            # Given, it spares hashing every imported module at each start.
-            build_id=version("perdure"),
-            max_concurrent_activities=services.config.limits.worker_calls,
+            activities=[calls.call, calls.quick, *Storage(services).activities(), launching.prepare, launching.outputs],
+            # This runs workflow code on the event loop, with no hop to a thread and back. The deadlock timer that
+            # it turns off guards against unbounded workflow code, and the driver's work comes in bounded slices.
+            debug_mode=True,
+            max_concurrent_workflow_tasks=WORKFLOW_TASKS,
+            max_concurrent_local_activities=slots,
             max_eager_activity_reservations_per_workflow_task=50,
-            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(10),
-            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(10),
-            # A cancellation reaches a call only in the reply to a heartbeat.
-            max_heartbeat_throttle_interval=timedelta(milliseconds=500),
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(8),
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
-            graceful_shutdown_timeout=timedelta(seconds=self._grace),
+            **shared,
         )
 
     async def _finish_writes(self, services: Services) -> None:

@@ -1,19 +1,15 @@
 """Gets the core's events into Postgres: durably where it matters, and at once, unconfirmed, for those who watch."""
 
-from collections.abc import Callable
-
 from temporalio import workflow
 
 from perdure import wire
 from perdure.core.machine import Machine
 from perdure.core.run import Event
 from perdure.workflows.effects import Effects
+from perdure.workflows.host import live_host
 
 BATCH_EVENTS = 200
-_URGENT = ("request_", "decision", "event", "remember", "paused", "resumed")
-
-PREVIEWS: dict[str, Callable[[wire.Batch], None]] = {}
-"""By task queue: where a worker takes events that are not confirmed yet. Nothing there can affect a run."""
+_URGENT = ("request_", "decision", "event", "cancel", "signal", "remember", "paused", "resumed")
 
 
 class Logbook:
@@ -25,12 +21,14 @@ class Logbook:
         self._unsaved: list[Event] = []
         self._previewed = 0
         self._urgent = False
+        self.opens_request = False
         self._saved_status = "running"
 
     def collect(self) -> None:
         events = self._machine.take_events()
         self._unsaved += events
         self._urgent |= any(event["kind"].startswith(_URGENT) for event in events)
+        self.opens_request |= any(event["kind"] == "request_opened" for event in events)
 
     @property
     def full(self) -> bool:
@@ -43,6 +41,7 @@ class Logbook:
         self.collect()
         batch = self._batch(self._unsaved, durable=True)
         self._unsaved, self._previewed, self._urgent, self._saved_status = [], 0, False, self._machine.status
+        self.opens_request = False
         self._effects.task_bytes += 200 * len(batch.events)
         await self.write(batch)
 
@@ -50,9 +49,8 @@ class Logbook:
         await self._effects.local(wire.LOG, batch.encode())
 
     def preview(self) -> None:
-        take = PREVIEWS.get(workflow.info().task_queue)
-        if take and len(self._unsaved) > self._previewed and not workflow.unsafe.is_replaying():
-            take(self._batch(self._unsaved[self._previewed :], durable=False))
+        if len(self._unsaved) > self._previewed and not self._urgent and (host := live_host()):
+            host.preview(self._batch(self._unsaved[self._previewed :], durable=False))
             self._previewed = len(self._unsaved)
 
     def _batch(self, events: list[Event], *, durable: bool) -> wire.Batch:
