@@ -115,6 +115,8 @@ class Maker:
         pick, visible = self.random.choice, [*nodes, *nodes, *outer]
         kind = pick((*LEAVES, *WAITS, *HOLDERS * (2 - depth)))
         approvals = [name for name in nodes if nodes[name].kind == "approval"]
+        if self.chance(0.25) and (approvals or not (nodes or depth)):
+            kind = pick(("pay", "join")) if approvals else "approval"
         if (kind == "join" and not nodes) or (kind == "pay" and not approvals and self.chance(0.7 if depth else 0.95)):
             kind = "tool"
         node = Node(kind, Text("", []) if kind in ("join", "branch", "loop", "sleep") else self.text(visible))
@@ -173,6 +175,7 @@ def _shared(node):
 def _settings(folder, name, node):
     text, kind = str(node.text), node.kind
     body = {"nodes": _nodes(folder, node.body), "result": str(node.result)} if kind in ("map", "loop") else {}
+    until = {"until": str(node.tests[0])} if node.tests else {}
     if kind == "flow":
         write_flows(folder, node.body, {"out": node.result}, name)
     items = [f"{text}{index}" for index in range(node.count)] or "{{ [] if (" + node.text.expression() + ") else [] }}"
@@ -197,5 +200,5 @@ def _settings(folder, name, node):
         "sleep": {"type": "wait", "for": "10m"},
         "flow": {"type": "flow", "flow": name, "inputs": {"x": text}},
         "map": {"type": "map", "over": items, "concurrency": 2, "on_error": "skip" if node.flag else "fail", **body},
-        "loop": {"type": "loop", "max": node.count, **body} | {"until": str(test) for test in node.tests[:1]},
+        "loop": {"type": "loop", "max": node.count, **body} | until,
     }[kind]

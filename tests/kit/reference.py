@@ -252,7 +252,7 @@ class Reference:
     def loop(self, node, names, step):
         result = None
         for number in range(1, node.count + 1):
-            closing = {"result": node.result} | {"until": test.text for test in node.tests}
+            closing = {"result": node.result} | ({"until": node.tests[0].text} if node.tests else {})
             given = {Read("round"): number, Read("previous"): result}
             done = self.body(node.body, closing, names | given, f"{step}.{number}.")
             result = done["result"]

@@ -255,6 +255,9 @@ class NodeCheck:
             fix = f"{suggest(name, self.scope.config.secrets)} Declare it as [secrets.NAME].".strip()
             self.problem(place, "unknown_secret", f"'secret' names no secret of {FILE_NAME}.", fix)
 
+    def members(self, name: str) -> list[str]:
+        return self.scope.config.groups.get(name, [name])
+
     def rule(self, place: Place, rule: str) -> None:
         # Imported late: few flows have rules.
         from perdure.tools.rules import rule_problem
