@@ -26,7 +26,8 @@ def admit(run: Run) -> bool:
         title = f"The budget is spent: {', '.join(causes)}." if spent else "A model's price is unknown."
         advice = "Raise it, or stop?" if spent else "Go on without counting that model's cost, or stop?"
         higher = {name: {"type": "number", "exclusiveMinimum": used[name]} for name in used}
-        accepts = {"type": "object", "properties": higher, "required": spent, "additionalProperties": False}
+        kind = "object" if spent else ["object", "null"]
+        accepts = {"type": kind, "properties": higher, "required": spent, "additionalProperties": False}
         shown = inline({"used": used, "budget": {name: allowed[name] for name in used if name in allowed}})
         request = Request.of("budget", f"{title} {advice}", data=shown, accepts=accepts)
         inbox.open_request(run, None, f"budget:{usage.calls}", request, "budget", blind)
