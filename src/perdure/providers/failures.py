@@ -1,12 +1,8 @@
 """What a server's complaint means, and whether another attempt could succeed."""
 
-import math
 import re
-import time
 from base64 import b64encode
 from collections.abc import Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -14,8 +10,7 @@ from perdure.config import FILE_NAME
 from perdure.errors import CallError
 from perdure.providers.endpoints import Endpoint
 from perdure.providers.outside_json import mend
-
-MAX_RETRY_AFTER = 24 * 3600.0
+from perdure.tools.retry_after import retry_after
 
 _QUOTA = re.compile(
     r"insufficient.(quota|balance|credit)|credit.balance|billing_not_active|spend_limit_exceeded|billing_hard_limit"
@@ -59,7 +54,7 @@ def classify(complaint: Complaint, endpoint: Endpoint) -> CallError:
     status = f" with {complaint.status}" if complaint.status else ""
     said = redact(complaint.said, endpoint).rstrip(".") or "no reason given"
     message = f"{endpoint} failed{status}: {said}. {advice}".strip()
-    return CallError(code, message, retry=retry, retry_after=_retry_after(complaint.headers) if retry else None)
+    return CallError(code, message, retry=retry, retry_after=retry_after(complaint.headers) if retry else None)
 
 
 def redact(text: str, endpoint: Endpoint) -> str:
@@ -109,14 +104,3 @@ def _said(fields: dict[str, Any]) -> str:
     metadata = fields.get("metadata")
     upstream = metadata.get("raw") if isinstance(metadata, dict) else None
     return f"{said}: {upstream}" if upstream else str(said)
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    seconds = math.nan
-    with suppress(KeyError, ValueError, OverflowError):
-        seconds = parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    with suppress(KeyError, ValueError):
-        seconds = float(headers["retry-after"])
-    with suppress(KeyError, ValueError):
-        seconds = float(headers["retry-after-ms"]) / 1000
-    return min(max(seconds, 0.0), MAX_RETRY_AFTER) if math.isfinite(seconds) else None
