@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from perdure.core.check import Check
-from perdure.core.requests import edited
+from perdure.core.requests import edited, person
 from perdure.core.step import Step
 from perdure.core.types import STRING, Schema, array_of, object_of, shape_of
 from perdure.core.values import Value, computed, fields, inline
@@ -42,11 +42,21 @@ class Approval(Asking):
 
     def check(self, check: Check) -> Schema:
         self.check_asking(check)
+        self._check_quorum(check)
         data = check.expect(("data",), self.data, {"type": "object"})
         decision = {**STRING, "enum": list(self.exits())}
         return object_of(
             {"decision": decision, "by": STRING, "comment": STRING, "data": data, "votes": array_of(_VOTE)}
         )
+
+    def _check_quorum(self, check: Check) -> None:
+        names = [*self.approvers, *(self.escalate.to if self.escalate else ())]
+        if not self.approvers or any("{" in name for name in names):
+            return
+        people = {person(member) for name in names for member in check.members(name)}
+        if len(people) < self.quorum:
+            message = f"It needs {self.quorum} approvals, but only {len(people)} people may give one."
+            check.problem(("quorum",), "bad_setting", message, "Add approvers, or define the group in perdure.toml.")
 
     def start(self, step: Step) -> None:
         step.evaluate(step.render(self.data), "data")

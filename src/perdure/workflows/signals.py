@@ -26,6 +26,7 @@ class Signals:
         self.unread: deque[tuple[int, str, bytes]] = deque()
 
     def receive(self, name: str, arguments: Sequence[RawValue]) -> None:
+        self._effects.now = max(self._effects.now, workflow.time())
         body = arguments[0].payload.data if len(arguments) == 1 else b""
         self._effects.count(4, sum(len(argument.payload.data) for argument in arguments))
         self.unread.append((self._received, name, body))
@@ -36,7 +37,7 @@ class Signals:
 
         A decision always gets the server's time, because the audit trail must say when it was made.
         """
-        due, now, (number, name, _) = machine.next_due, workflow.time(), self.unread[0]
+        due, now, (number, name, _) = machine.next_due, self._effects.now, self.unread[0]
         if name != wire.DECISION and (due is None or now < due):
             return now
         if number not in self._times:
