@@ -1,8 +1,5 @@
 """What the workflow can't do itself: evaluate over stored values, write its log, and look things up."""
 
-from collections.abc import Callable
-from typing import Any
-
 from temporalio import activity
 from temporalio.api.enums.v1 import EventType
 from temporalio.common import RawValue
@@ -25,9 +22,6 @@ class Storage:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._database = services.database
-
-    def activities(self) -> list[Callable[..., Any]]:
-        return [self.look_up, self.log, self.ready, self.put, self.page, self.signal_times, self.groups]
 
     @activity.defn(name=wire.LOOKUP)
     async def look_up(self, payload: RawValue) -> RawValue:

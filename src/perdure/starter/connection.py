@@ -1,14 +1,17 @@
 """Finds a project's Temporal and Postgres, starting the embedded ones where no setting names others."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from temporalio.client import Client as Temporal
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import GrpcCompression, RPCError, RPCStatusCode
 
 from perdure.config import Config
@@ -47,9 +50,16 @@ def explained() -> Iterator[None]:
         raise PerdureError(code, f"Temporal answered {error.status.name}: {error.message}") from None
 
 
+@cache
+def _runtime() -> Runtime:
+    """Temporal's native core would write to the terminal. This sends what it says through `logging`."""
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(TelemetryFilter("WARN", "ERROR"), forwarding)))
+
+
 async def connect_temporal(settings: dict[str, Any]) -> Temporal:
     try:
-        return await Temporal.connect(**settings)
+        return await Temporal.connect(**settings, runtime=_runtime())
     except (RuntimeError, ValueError) as error:
         cause = str(error).removeprefix("Failed client connect: ")[:300]
         message = f"Temporal at {settings['target_host']} is out of reach. Check TEMPORAL_ADDRESS, TLS and the key."

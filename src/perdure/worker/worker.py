@@ -98,8 +98,9 @@ class Worker:
         )
 
     def _temporal_workers(self, services: Services, calls: Calls) -> Iterator[TemporalWorker]:
-        """One for the calls that only this process can take over, and one for the project's task queue."""
-        slots = services.config.limits.worker_calls
+        """Queued activities get a worker apart from the workflows'. A shared one serves its local activities first,
+        and under load leaves the queued ones unstarted until they time out."""
+        slots, storage, launching = services.config.limits.worker_calls, Storage(services), Launching(self._client)
         shared: dict[str, Any] = {
             # Given, it spares hashing every imported module at each start.
             "build_id": version("perdure"),
@@ -109,18 +110,19 @@ class Worker:
             "graceful_shutdown_timeout": timedelta(seconds=self._grace),
         }
         yield TemporalWorker(services.temporal, task_queue=calls.own_queue, activities=[calls.take_over], **shared)
-        launching = Launching(self._client)
+        queued: list[Any] = [calls.call, storage.ready, storage.page, launching.prepare, launching.outputs]
+        yield TemporalWorker(services.temporal, task_queue=services.queue, activities=queued, **shared)
         yield TemporalWorker(
             services.temporal,
             task_queue=services.queue,
             workflows=[RunWorkflow],
-            activities=[calls.call, calls.quick, *Storage(services).activities(), launching.prepare, launching.outputs],
+            activities=[calls.quick, storage.look_up, storage.log, storage.put, storage.signal_times, storage.groups],
+            no_remote_activities=True,
             # This runs workflow code on the event loop, with no hop to a thread and back. The deadlock timer that
             # it turns off guards against unbounded workflow code, and the driver's work comes in bounded slices.
             debug_mode=True,
             max_concurrent_workflow_tasks=WORKFLOW_TASKS,
             max_concurrent_local_activities=slots,
-            max_eager_activity_reservations_per_workflow_task=50,
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(8),
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
             **shared,
