@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from perdure.cli import commands
-from perdure.cli.output import note, print_json
+from perdure.cli.output import note, print_json, reserve_stdout, results
 from perdure.errors import FlowError, InvalidError, PerdureError
 
 INTERRUPTED = 130
@@ -65,7 +65,7 @@ def main() -> NoReturn:
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), results().fileno())
         status = PIPE_CLOSED
     sys.exit(status)
 
@@ -73,6 +73,8 @@ def main() -> NoReturn:
 def _invoke(arguments: list[str]) -> int:
     # A usage error comes before click has read the flag.
     as_json = "--json" in arguments
+    if as_json:
+        reserve_stdout()
     try:
         group = build()
         with group.make_context("perdure", arguments, help_option_names=["-h", "--help"]) as context:

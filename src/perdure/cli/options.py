@@ -9,6 +9,8 @@ import click
 from perdure.cli.output import note
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from perdure.core.flow import Flow
     from perdure.starter.client import Client
 
@@ -17,6 +19,23 @@ AsyncCommand = Callable[..., Coroutine[Any, Any, int | None]]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value on stdout.")
 by_option = click.option("--by", metavar="NAME", help="Who does this. The default is your login name.")
+ask_option = click.option("--no-ask", is_flag=True, help="Return when a person is needed, even on a terminal.")
+
+
+def _seconds(context: click.Context, option: click.Parameter, written: str | None) -> float | None:
+    if written is None:
+        return None
+    from perdure.core.durations import parse_duration
+
+    try:
+        return parse_duration(f"{written}s" if written.replace(".", "", 1).isdigit() else written)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
+
+
+timeout_option = click.option(
+    "--timeout", metavar="DURATION", callback=_seconds, help="Stop following after 30s, 5m or the like."
+)
 
 
 def input_options(command: Command) -> Command:
@@ -47,11 +66,13 @@ def assigned(base: Any, pairs: Sequence[str], parsed: dict[str, Any]) -> dict[st
     return merged
 
 
-def open_client() -> "Client":
+def open_client(folder: "Path | None" = None) -> "Client":
     """A client for the current folder's project. Nothing starts until its `async with`."""
+    from perdure.cli.logs import route_logs
     from perdure.starter.client import Client
 
-    return Client(notice=note)
+    route_logs()
+    return Client(folder, notice=note)
 
 
 def asynchronous(command: AsyncCommand) -> Callable[..., int | None]:

@@ -1,24 +1,184 @@
-"""Starting runs and following them."""
+"""Starting runs, following them and steering them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from perdure.cli.options import asynchronous, input_options, json_option, open_client, read_inputs
+from perdure.cli.options import (
+    Command,
+    ask_option,
+    asynchronous,
+    by_option,
+    connected,
+    input_options,
+    json_option,
+    open_client,
+    read_inputs,
+    timeout_option,
+)
+from perdure.cli.output import print_json, say
+
+if TYPE_CHECKING:
+    from perdure.core.flow import Program
+    from perdure.starter.client import Client
+
+
+def _start_options(command: Command) -> Command:
+    for option in (
+        json_option,
+        by_option,
+        click.option("--user", metavar="USER", help="The end user whom the run serves."),
+        click.option("--session", metavar="SESSION", help="The conversation that the run belongs to."),
+        click.option("--id", metavar="ID", help="The run's id. The same id twice gives the same run."),
+        input_options,
+        click.argument("flow"),
+    ):
+        command = option(command)
+    return command
+
+
+def _checked(
+    flow: str, pairs: tuple[str, ...], input_file: str | None, about: dict[str, str | None]
+) -> tuple["Client", "Program", dict[str, Any]]:
+    """Refuses all that can be refused before any service starts."""
+    from perdure.config import load_config
+    from perdure.flows import load_flow
+
+    config = load_config()
+    config.environment  # noqa: B018
+    program = load_flow(flow, config)
+    inputs = read_inputs(program.flow, pairs, input_file)
+
+    from perdure.starter.starting import check_name
+
+    for what, name in about.items():
+        check_name(f"--{what}", name)
+    return open_client(), program, inputs
 
 
 @click.command()
-@click.argument("flow")
-@input_options
-@json_option
+@_start_options
+@ask_option
+@timeout_option
 @asynchronous
-async def run(flow: str, pairs: tuple[str, ...], input_file: str | None, as_json: bool, **about: Any) -> int:
-    """Start a flow and follow it live."""
-    from perdure.cli.following import follow
+async def run(
+    flow: str,
+    pairs: tuple[str, ...],
+    input_file: str | None,
+    as_json: bool,
+    no_ask: bool,
+    timeout: float | None,
+    **about: str | None,
+) -> int:
+    """Start a flow and follow it live.
 
-    client = open_client()
-    program = client.load(flow)
-    inputs = read_inputs(program.flow, pairs, input_file)
+    FLOW is a file, or the name of one in workflows/. The command returns when the run ends or needs a person; on a
+    terminal it asks you. Ctrl-C detaches and leaves the run alive.
+    """
+    client, program, inputs = _checked(flow, pairs, input_file, about)
+
+    from perdure.cli.following import follow
+    from perdure.cli.small_model import prepare_model
+
+    prepare_model(program, client.config)
     async with client:
         started = await client.start(program, inputs, **about)
-        return await follow(client, started.id, as_json=as_json)
+        return await follow(client, started.id, as_json=as_json, by=about["by"], no_ask=no_ask, timeout=timeout)
+
+
+@click.command()
+@_start_options
+@asynchronous
+async def start(flow: str, pairs: tuple[str, ...], input_file: str | None, as_json: bool, **about: str | None) -> int:
+    """Start a flow and print the run's id at once."""
+    client, program, inputs = _checked(flow, pairs, input_file, about)
+
+    from perdure.cli.report import advise_unserved
+    from perdure.cli.screen import Screen
+
+    async with client:
+        started = await client.start(program, inputs, **about)
+        print_json(started) if as_json else say(started.id)
+        if not await client.workers():
+            advise_unserved(Screen.for_progress(), client, started)
+    return int(started.status in ("failed", "cancelled"))
+
+
+@click.command()
+@click.argument("run")
+@timeout_option
+@by_option
+@ask_option
+@json_option
+@connected
+async def wait(client: "Client", run: str, **options: Any) -> int:
+    """Follow a run until it ends or needs a person."""
+    from perdure.cli.following import follow
+
+    return await follow(client, run, **options)
+
+
+@click.command()
+@click.argument("run")
+@timeout_option
+@by_option
+@ask_option
+@json_option
+@connected
+async def retry(client: "Client", run: str, **options: Any) -> int:
+    """Go on with a failed run, reusing all that finished."""
+    from perdure.cli.following import follow
+
+    await client.retry(run)
+    return await follow(client, run, **options)
+
+
+@click.command()
+@click.argument("run")
+@timeout_option
+@by_option
+@ask_option
+@json_option
+@connected
+async def cancel(client: "Client", run: str, **options: Any) -> int:
+    """Stop a run: writes under way finish, and are then undone."""
+    from perdure.cli.following import follow
+
+    await client.cancel(run)
+    if not client.connection.stack and not await client.workers():
+        options["timeout"] = 0
+    return await follow(client, run, success=("cancelled", "waiting", "running"), **options)
+
+
+async def _report_order(client: "Client", run: str, order: str, as_json: bool) -> None:
+    from perdure.cli.words import command
+
+    if as_json:
+        print_json(await client.get(run))
+    elif await client.workers():
+        say(f"Run {run} is told to {order}.")
+    else:
+        needs = f"`{command('wait', run)}`" if client.connection.stack else "`perdure worker`"
+        say(f"Run {run} will {order} when a worker takes it up, as with {needs}.")
+
+
+@click.command()
+@click.argument("run")
+@by_option
+@json_option
+@connected
+async def pause(client: "Client", run: str, by: str | None, as_json: bool) -> None:
+    """Begin no more steps of a run until it is resumed."""
+    await client.pause(run, by=by)
+    await _report_order(client, run, "pause", as_json)
+
+
+@click.command()
+@click.argument("run")
+@by_option
+@json_option
+@connected
+async def resume(client: "Client", run: str, by: str | None, as_json: bool) -> None:
+    """Let a paused run go on."""
+    await client.resume(run, by=by)
+    await _report_order(client, run, "resume", as_json)

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: help install demo test lint bench
+
+help:
+	@echo "make demo     run the refund flow, kill its worker, and see it pay once"
+	@echo "make test     run the tests, on real Temporal and Postgres"
+	@echo "make lint     check the format, the types and the import layers"
+	@echo "make bench    run the benchmarks"
+	@echo "make install  only build $(VENV), which the others do when they need to"
+
+install: $(READY)
+
+demo: $(READY)
+	@$(BIN)/perdure demo
+
+test: $(READY)
+	$(BIN)/pytest -n 2
+
+lint: $(READY)
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "Perdure needs Python 3.11 or newer, and '$(PYTHON) --version' says: $$($(PYTHON) --version 2>&1)"; \
+		echo "Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.12"; exit 1; } >&2
+	@echo "Installing Perdure in $(VENV). This takes a minute or two, once."
+	@$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv $(VENV) || { \
+		echo "$(PYTHON) can't make a virtual environment. On Debian or Ubuntu, install python3-venv."; exit 1; } >&2
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev,local-model]'
+	@touch $@

@@ -1,0 +1,97 @@
+"""Starting and stopping the services, and workers."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from perdure.cli.options import connected, json_option
+from perdure.cli.output import note, print_json, say
+
+if TYPE_CHECKING:
+    from perdure.starter.client import Client
+
+
+def _addresses(client: "Client") -> dict[str, Any]:
+    from perdure.cli.words import database_place
+
+    stack, dsn = client.connection.stack, os.environ.get("PERDURE_DATABASE_URL")
+    services = {service.name: service for service in stack.status()} if stack else {}
+    return {
+        "temporal": client.connection.temporal.service_client.config.target_host,
+        "temporal_ui": services["temporal"].ui_url if stack else None,
+        "postgres": database_place(dsn) if dsn else services["postgres"].address,
+        "project": str(client.config.root),
+        "task_queue": client.task_queue,
+    }
+
+
+def _announce(client: "Client", as_json: bool, **more: Any) -> None:
+    from perdure.cli.screen import Screen
+    from perdure.cli.small_model import CAVEAT
+    from perdure.providers.endpoints import has_default_model
+
+    found = _addresses(client) | more
+    if as_json:
+        print_json(found)
+    else:
+        for name, value in found.items():
+            if value:
+                say(f"  {name.replace('_', ' ').capitalize().replace(' ui', ' UI'):11}  {value}")
+    if client.connection.stack and not has_default_model(client.config):
+        Screen.for_progress().prose(CAVEAT, "dim")
+
+
+async def _serve(client: "Client") -> None:
+    from perdure.worker.worker import serve
+
+    client.config.environment  # noqa: B018
+    note(f"Serving {client.task_queue}. Ctrl-C stops the worker once its calls finish.")
+    await serve(client)
+    note("The worker has stopped.")
+
+
+@click.command()
+@click.option("--detach", "-d", is_flag=True, help="Leave the worker in the background, until `perdure down`.")
+@json_option
+@connected
+async def up(client: "Client", detach: bool, as_json: bool) -> None:
+    """Start the services, and serve this project with a worker."""
+    from perdure.cli import serving
+
+    if not detach:
+        with serving.recorded(client.config.root, client.task_queue):
+            _announce(client, as_json)
+            await _serve(client)
+        return
+    client.config.environment  # noqa: B018
+    running = [served.process.pid for served in serving.serving() if served.queue == client.task_queue]
+    log = serving.log_file()
+    pid = running[0] if running else (await serving.start_worker(client, "up", log)).pid
+    _announce(client, as_json, worker_pid=pid, worker_log=str(log))
+    note(f"A worker {'already ' * bool(running)}serves this project. `perdure down` stops it and the services.")
+
+
+@click.command()
+@json_option
+def down(as_json: bool) -> None:
+    """Stop the services and the workers of `up`. All data stays."""
+    from perdure.cli.serving import stop_all
+    from perdure.stack import Stack
+
+    stack, workers = Stack(notice=note), stop_all()
+    running = [service.name for service in stack.status() if service.running]
+    stack.stop()
+    if as_json:
+        print_json({"services": running, "workers": [worker.process.pid for worker in workers]})
+    elif running:
+        say(f"Stopped {', '.join(running)}. Their data stays in {stack.home}")
+    else:
+        say("No service was running.")
+
+
+@click.command()
+@connected
+async def worker(client: "Client") -> None:
+    """Run this project's flows until stopped. Start any number."""
+    await _serve(client)
