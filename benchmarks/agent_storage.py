@@ -1,8 +1,9 @@
 """What a long agent stores, and whether it outlives its workers.
 
-    python -m benchmarks.agent_storage [TURNS ...] [--kills N] [--context BYTES|all]
+    python -m benchmarks.agent_storage [TURNS ...] [--kills N] [--context BYTES|all] [--queued]
 
 Each run has a stack of its own and a scripted model. Every turn calls one tool, which gives 4 KB of random text.
+`--queued` sends every call through the task queue, as slow calls go, which takes more history.
 """
 
 import argparse
@@ -30,7 +31,7 @@ async def page(number: int) -> str:
     """Read one page."""
     with Path("calls.txt").open("a") as calls:
         print(number, file=calls)
-    return f"{number} {base64.b64encode(random.Random(number).randbytes(3072)).decode()}"[:4096]
+    return (str(number) + " " + base64.b64encode(random.Random(number).randbytes(3072)).decode())[:4096]
 '''
 FLOW = """
 name: reader
@@ -38,6 +39,7 @@ nodes:
   read: {{type: agent, prompt: Read every page., tools: pages.page, max_turns: 1000000, context: {context}}}
 outputs: {{answer: "{{{{ read }}}}"}}
 """
+ALL_SLOW = "from unittest.mock import patch; patch('perdure.activities.calls.SHORT_SECONDS', -1).start(); "
 # Whole files, with indexes, out-of-line values and dead rows.
 TABLE_BYTES = """SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
     WHERE relnamespace = 'perdure'::regnamespace AND relkind = 'r'"""
@@ -53,7 +55,7 @@ class Figures:
     postgres_bytes: int
 
 
-async def measure(folder: Path, turns: int, kills: int = 0, context: str = "200000") -> Figures:
+async def measure(folder: Path, turns: int, kills: int = 0, context: str = "200000", queued: bool = False) -> Figures:
     """Runs on the stack of PERDURE_HOME, which nothing else may be using."""
     (folder / "pages.py").write_text(TOOL)
     (folder / "reader.yaml").write_text(FLOW.format(context=context))
@@ -65,13 +67,15 @@ async def measure(folder: Path, turns: int, kills: int = 0, context: str = "2000
         if "tools" not in body:
             return Say("The pages so far held nothing of note. " * 20)
         reached = int(last["content"].split()[1]) if last["role"] == "tool" else 0
-        return Say(calls=[("page", {"number": reached + 1})]) if reached < turns else Say(f"Read {reached} pages.")
+        if reached == turns:
+            return Say(f"Read {reached} pages.")
+        return Say(calls=[("page", {"number": reached + 1})])
 
     with ScriptedModel(record=False) as model:
         model.respond = respond
 
         def start_worker() -> subprocess.Popen:
-            command = [sys.executable, "-c", "import perdure; perdure.run_worker()"]
+            command = [sys.executable, "-c", ALL_SLOW * queued + "import perdure; perdure.run_worker()"]
             return subprocess.Popen(command, cwd=folder, env={**os.environ, **model.env})
 
         async with Client(folder) as client:
@@ -117,6 +121,7 @@ def main() -> None:
     parser.add_argument("turns", type=int, nargs="*", default=[100, 200, 400, 1000])
     parser.add_argument("--kills", type=int, default=2)
     parser.add_argument("--context", default="200000")
+    parser.add_argument("--queued", action="store_true")
     options = parser.parse_args()
     print("| Turns | Tool calls made | Executions | History, MB | Postgres, MB | KB a turn | Seconds |")
     print("| --- " * 7 + "|")
@@ -124,7 +129,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             os.environ["PERDURE_HOME"] = str(Path(folder, "home"))
             try:
-                found = asyncio.run(measure(Path(folder), turns, options.kills, options.context))
+                found = asyncio.run(measure(Path(folder), turns, options.kills, options.context, options.queued))
             finally:
                 Stack().stop()
         if found.answer != f"Read {turns} pages.":

@@ -30,16 +30,10 @@ class Simulated(Simulation):
         if request.get("tool_choice") == "none":
             said = "what I have"
         if not isinstance(said, list):
-            return {"message": {"role": "assistant", "content": said}, "calls": [], "value": said}
-        calls = [
-            {"id": f"c{number}-{at}", "name": name.replace("kit.", "tests.kit.tools."), "arguments": args}
-            for at, (name, args) in enumerate(said)
-        ]
-        wired = [
-            {"id": c["id"], "function": {"name": c["name"], "arguments": json.dumps(c["arguments"])}} for c in calls
-        ]
-        message = {"role": "assistant", "content": f"turn {number}", "tool_calls": wired}
-        return {"message": message, "calls": [{**call, "problem": None} for call in calls], "value": None}
+            return {"message": {"role": "assistant", "content": said}, "value": said}
+        functions = [{"name": n.replace("kit.", "tests.kit.tools."), "arguments": json.dumps(args)} for n, args in said]
+        calls = [{"id": f"c{number}-{at}", "function": function} for at, function in enumerate(functions)]
+        return {"message": {"role": "assistant", "content": f"turn {number}", "tool_calls": calls}}
 
     @property
     def asked(self):

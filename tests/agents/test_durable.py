@@ -21,7 +21,7 @@ def told(model):
 
 
 async def test_two_hundred_turns_of_4_kb_hold_under_two_and_a_half_megabytes(project, own_stack):
-    found = await measure(project.root, 200)
+    found = await measure(project.root, 200, queued=True)
     assert (found.answer, found.tool_calls) == ("Read 200 pages.", 200)
     assert 200 * 4096 < found.history_bytes + found.postgres_bytes < 2_500_000
 

@@ -1,5 +1,6 @@
 """The agent's loop on the pure core."""
 
+import json
 from itertools import count
 
 import pytest
@@ -39,6 +40,7 @@ def test_the_calls_of_a_turn_are_out_at_once(agent):
         (("kit.text", {}), "'size' is missing"),
         (("kit.lok", {}), "Did you mean 'tests.kit.tools.look'?"),
         (("kit.send", {}), "There is no tool"),
+        (look(json.loads("[" * 150 + "]" * 150)), "nested more than"),
     ],
 )
 def test_one_wrong_call_keeps_its_whole_turn_from_running(agent, wrong, complaint):

@@ -1,7 +1,6 @@
 """One attempt at a model call: its streamed text, its usage and its place under the limits."""
 
 from contextlib import AbstractAsyncContextManager
-from dataclasses import asdict
 from typing import Any
 
 from perdure.activities.services import Services
@@ -26,16 +25,13 @@ class ModelCall:
         self.reply: Reply | None = None
 
     async def ask(self, request: dict[str, Any], timeout: float | None, *, last_attempt: bool) -> Any:
-        """`request` is a ModelRequest's fields, and `quiet` for an answer that is not to be streamed."""
-        self._quiet = request.get("quiet", False)
-        asked = ModelRequest(**{name: part for name, part in request.items() if name != "quiet"})
+        asked = ModelRequest(**request)
+        self._quiet = asked.quiet
         self.reply = reply = await self._services.models.ask(asked, self, timeout=timeout, last_attempt=last_attempt)
         # Readers get the rest of a finished answer from the step's result, so a quick one is not written at all.
         if self._note is not None and self._notes == 1 and not reply.calls and request.get("schema") is None:
             self._services.reporter.drop_unsent(self._note)
-        if "tools" not in request:
-            return reply.value
-        return {"message": reply.message, "calls": [asdict(call) for call in reply.calls], "value": reply.value}
+        return reply.result_for(request)
 
     def text(self, delta: str) -> None:
         if self._quiet:

@@ -21,6 +21,8 @@ class ModelRequest:
     tools: list[Json] = field(default_factory=list)
     parallel_tools: bool = True
     tool_choice: Literal["auto", "none"] = "auto"
+    quiet: bool = False
+    """The answer is not for people, so it is not streamed to them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,14 @@ class Reply:
     provider: str
     response_id: str | None
     finish_reason: str
+
+    def result_for(self, request: Json) -> Any:
+        """What a run records. With `tools` it has the message, which holds the calls, and their problems by index."""
+        if "tools" not in request:
+            return self.value
+        problems = {str(index): call.problem for index, call in enumerate(self.calls) if call.problem}
+        extra = {"problems": problems} if problems else {} if self.calls else {"value": self.value}
+        return {"message": self.message, **extra}
 
 
 class Watcher(Protocol):

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from perdure.core.types import Mismatch, conform
+from perdure.core.plain import decode, to_plain
+from perdure.core.types import conform
 from perdure.core.values import computed, fingerprint
-from perdure.errors import suggest
+from perdure.errors import PerdureError, suggest
 from perdure.nodes.agent.kinds import PLAN, covers
 
 MAX_CALLS = 100
@@ -34,37 +35,35 @@ def offered(tools: dict[str, Json]) -> list[Json]:
     return [{"name": name, "description": t["description"], "parameters": t["parameters"]} for name, t in tools.items()]
 
 
+@computed("agent.arguments")
+def arguments(written: str) -> Any:
+    return decode(written.encode())
+
+
 @computed("agent.read")
-def read(reply: Json, tools: dict[str, Json]) -> Json:
-    """What the core steers by. It leaves out the arguments, which may be large."""
-    calls = reply["calls"]
+def read(reply: Json, tools: dict[str, Json]) -> list[Json]:
+    """What the core steers by, for each call. It leaves out the arguments, which may be large."""
+    calls, problems = reply["message"].get("tool_calls", ()), reply.get("problems", {})
     if len(calls) > MAX_CALLS:
-        problem = f"Make at most {MAX_CALLS} calls in one turn."
-        return {"count": len(calls), "calls": [{"name": "", "mark": "", "problem": problem}]}
-    return {"count": len(calls), "calls": [_read_call(call, tools) for call in calls]}
+        return [{"problem": f"Make at most {MAX_CALLS} calls in one turn."}]
+    return [_read_call(call["function"], tools, problems.get(str(index))) for index, call in enumerate(calls)]
 
 
-def _read_call(call: Json, tools: dict[str, Json]) -> Json:
-    name, args = call["name"], call["arguments"]
-    if problem := _problem(call, tools):
-        return {"name": name[:100], "mark": "", "problem": problem[:500]}
+def _read_call(call: Json, tools: dict[str, Json], problem: str | None) -> Json:
+    name = call["name"]
+    if name not in tools:
+        problem = f"There is no tool '{name[:100]}'. {suggest(name[:100], tools)}"
+    if problem:
+        return {"problem": problem[:500]}
+    try:
+        args = to_plain(decode(call["arguments"].encode()))
+        conform(args, tools[name]["parameters"], null_is_absent=False)
+    except PerdureError as error:
+        return {"problem": f"The arguments are wrong. {error}"[:500]}
+    except Exception as error:  # A server's schema is a stranger's, and must not end the run.
+        return {"problem": f"The arguments can't be checked: {error}"[:500]}
     # Sorted, so that the same arguments in another order are the same call.
     known = {"name": name, "mark": fingerprint([name, sorted(args.items())])}
     if name == PLAN:
         known["plan"] = fingerprint([one["step"] for one in args["steps"]])
     return known | {flag: True for flag in ("writes", "approval") if tools[name][flag]}
-
-
-def _problem(call: Json, tools: dict[str, Json]) -> str | None:
-    if call["name"] not in tools:
-        name = call["name"][:100]
-        return f"There is no tool '{name}'. {suggest(name, tools)}"
-    if call["problem"]:
-        return str(call["problem"])
-    try:
-        conform(call["arguments"], tools[call["name"]]["parameters"], null_is_absent=False)
-    except Mismatch as error:
-        return f"The arguments are wrong. {error}"
-    except Exception as error:  # A server's schema is a stranger's, and must not end the run.
-        return f"This tool's schema is unusable: {error}"
-    return None

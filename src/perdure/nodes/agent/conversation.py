@@ -15,7 +15,7 @@ from perdure.nodes.agent.turn import Ended
 if TYPE_CHECKING:
     from perdure.nodes.agent.node import Agent
 
-TAIL_BYTES = 1500
+TAIL_BYTES = 1200
 """A chain's tail travels with every model call, while storing it costs a lookup."""
 
 Json = dict[str, Any]
@@ -26,22 +26,21 @@ def _request(
     opening: list[Json],
     recent: list[list[Json]],
     older: list[list[Json]] | None = None,
-    summary: str | None = None,
-    plan: Json | None = None,
+    recaps: list[Json] | None = None,
     closing: bool = False,
 ) -> Json:
     messages = list(opening[0]["messages"])
-    if summary is not None:
+    if recaps:
         # Many chat templates refuse two user messages in a row.
-        messages[-1] = {**messages[-1], "content": f"{messages[-1]['content']}\n\n{words.recap(summary, plan)}"}
+        messages[-1] = {**messages[-1], "content": f"{messages[-1]['content']}\n\n{words.recap(**recaps[0])}"}
     messages += [message for turn in (*(older or ()), *recent) for message in turn]
     return {**opening[0], "messages": messages} | ({"tool_choice": "none"} if closing else {})
 
 
 @computed("agent.findings")
-def _findings(summary: str | None, older: list[list[Json]], recent: list[list[Json]]) -> str:
+def _findings(recaps: list[Json], older: list[list[Json]], recent: list[list[Json]]) -> str:
     turns = [*older, *recent]
-    written = [summary, *(turn[0].get("content") for turn in turns)]
+    written = [*(recap["summary"] for recap in recaps), *(turn[0].get("content") for turn in turns)]
     latest = [message["content"] for turn in turns[-1:] for message in turn[1:]]
     return "\n\n".join(filter(None, [*written, *latest]))
 
@@ -51,7 +50,7 @@ class Conversation:
         self._agent, self._step, self._memo = agent, step, step.memo
 
     def begin(self, opening: Value) -> None:
-        self._memo.update(opening=opening, older=chain(), recent=chain(), older_size=0, recent_size=0)
+        self._memo.update(opening=opening, recaps=chain(), older=chain(), recent=chain(), older_size=0, recent_size=0)
 
     def add(self, turn: Ended, note: str) -> None:
         given = {"message": turn.message, "results": fields(**turn.results)} | ({"note": inline(note)} if note else {})
@@ -62,31 +61,33 @@ class Conversation:
         """Whether it is ready for the model. If not, the step hears of `stored` or of a summary, and asks again."""
         memo, limit = self._memo, self._agent.context
         if isinstance(limit, int) and memo["older_size"] and memo["older_size"] + memo["recent_size"] > limit:
-            earlier = {"opening": memo["opening"], "summary": memo.get("summary", NULL), "turns": memo["older"]}
+            earlier = {"opening": memo["opening"], "recaps": memo["recaps"], "turns": memo["older"]}
             request = words.summarizing(**earlier, chars=inline(limit // 10), model=inline(self._agent.summary_model))
             self._step.call("model", request, f"{memo['turn']}:summary")
             return False
+        if memo["recaps"]["tail"]:
+            self._step.store(memo["recaps"], "stored:recaps")
+            return False
         aged = isinstance(limit, int) and not memo["older_size"] and memo["recent_size"] > limit / 2
         if (tail := memo["recent"]["tail"]) and (aged or len(encode(tail)) > TAIL_BYTES):
-            self._step.store(memo["recent"], "stored")
+            self._step.store(memo["recent"], "stored:recent")
             return False
         if aged:
             memo.update(older=memo["recent"], older_size=memo["recent_size"], recent=chain(), recent_size=0)
         return True
 
-    def stored(self, recent: Value) -> None:
-        self._memo["recent"] = {**recent, "tail": []}
-
     def summarized(self, summary: Value) -> None:
-        self._memo.update(summary=summary, older=chain(), older_size=0)
+        # A chain of one, so that even a short summary travels as a hash. The plan's turn may have been summarised.
+        recap = fields(summary=summary, plan=self._memo.get("plan", NULL))
+        self._memo.update(recaps=chain(recap), older=chain(), older_size=0)
 
     def request(self, *, closing: bool) -> Value:
         memo = self._memo
         parts = {"opening": memo["opening"], "recent": {**memo["recent"], "tail": list(memo["recent"]["tail"])}}
         if memo["older_size"]:
             parts["older"] = memo["older"]
-        if "summary" in memo:
-            parts |= {name: memo[name] for name in ("summary", "plan") if name in memo}
+        if memo["recaps"]["chain"]:
+            parts["recaps"] = memo["recaps"]
         return _request(**parts, **({"closing": inline(True)} if closing else {}))
 
     def findings(self) -> Value:
@@ -94,4 +95,4 @@ class Conversation:
         memo = self._memo
         if "opening" not in memo:
             return inline("")
-        return _findings(summary=memo.get("summary", NULL), older=memo["older"], recent=memo["recent"])
+        return _findings(recaps=memo["recaps"], older=memo["older"], recent=memo["recent"])

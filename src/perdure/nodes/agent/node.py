@@ -111,8 +111,8 @@ class Agent(Llm):
                     memo["tools"] = inline(value["is"]["tools"])
                 Conversation(self, step).begin(value["is"]["opening"])
                 self._next_turn(step)
-            case ["stored"]:
-                Conversation(self, step).stored(value["is"])
+            case ["stored", name]:
+                memo[name] = {**value["is"], "tail": []}
                 self._next_turn(step)
             case [_, "summary"]:
                 Conversation(self, step).summarized(value)
@@ -120,7 +120,7 @@ class Agent(Llm):
             case [_]:
                 memo["reply"] = value
                 step.peek(catalog.read(reply=value, tools=memo["tools"]), f"{key}:read")
-            case [_, "read"] if not value["is"]["count"]:
+            case [_, "read"] if not value["is"]:
                 self._leave(step, part(memo["reply"], "value"), memo.get("closing"))
             case [_, "read"]:
                 Turn(self, step).begin(value["is"])

@@ -7,7 +7,7 @@ from perdure.core.effects import Failure
 from perdure.core.requests import Request
 from perdure.core.step import Step
 from perdure.core.values import Value, evaluate, fields, fingerprint, inline, part_of, size_of
-from perdure.nodes.agent import words
+from perdure.nodes.agent import catalog, words
 from perdure.nodes.agent.kinds import ASK, PLAN, covers, kind_of
 
 if TYPE_CHECKING:
@@ -37,9 +37,9 @@ class Turn:
     def __init__(self, agent: "Agent", step: Step) -> None:
         self._agent, self._step, self._memo = agent, step, step.memo
 
-    def begin(self, read: dict[str, Any]) -> None:
+    def begin(self, read: list[dict[str, Any]]) -> None:
         agent, memo = self._agent, self._memo
-        calls = memo["calls"] = {str(index): dict(call) for index, call in enumerate(read["calls"])}
+        calls = memo["calls"] = {str(index): dict(call) for index, call in enumerate(read)}
         if any("problem" in call for call in calls.values()):
             # Calls of one turn may count on each other, so none runs without the rest.
             for call in calls.values():
@@ -96,8 +96,7 @@ class Turn:
         worked = any("begun" in call and "problem" not in call for call in calls.values())
         begun = [call for call in calls.values() if "begun" in call]
         results = {index: _with_comment(call["result"], call.get("comment")) for index, call in calls.items()}
-        # A reply holds its calls twice: as they go back to the model, and parsed.
-        size = size_of(reply) // 2 + sum(self._size(call["result"]) for call in calls.values())
+        size = size_of(reply) + sum(self._size(call["result"]) for call in calls.values())
         marks = [(call["mark"], fingerprint(call.get("whole", call["result"]))) for call in begun]
         return Ended(part(reply, "message"), results, marks, problems[-1] if problems and not worked else None, size)
 
@@ -125,7 +124,7 @@ class Turn:
             call["result"] = result
             return
         call["whole"] = result
-        asked = {"opening": self._memo["opening"], "call": part(self._memo["reply"], "calls", int(index))}
+        asked = {"opening": self._memo["opening"], "call": self._call(index)}
         limits = {"chars": inline(agent.max_result_chars), "model": inline(agent.summary_model)}
         request = words.shortening(**asked, **limits, data=data)
         self._step.call("model", request, f"{self._key(index)}:summary", keep_failure=True)
@@ -138,7 +137,10 @@ class Turn:
         return f"{self._memo['turn']}:{index}"
 
     def _args(self, index: str) -> Value:
-        return part(self._memo["reply"], "calls", int(index), "arguments")
+        return catalog.arguments(written=self._call(index, "arguments"))
+
+    def _call(self, index: str, *path: str) -> Value:
+        return part(self._memo["reply"], "message", "tool_calls", int(index), "function", *path)
 
 
 def _with_comment(result: Value, comment: str | None) -> Value:

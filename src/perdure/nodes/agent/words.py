@@ -69,8 +69,8 @@ def _answer(result: Json, chars: int) -> str:
 
 
 @computed("agent.summarizing")
-def summarizing(opening: list[Json], summary: str | None, turns: list[list[Json]], chars: int, model: Any) -> Json:
-    lines = [f"Summary so far: {summary}"] if summary else []
+def summarizing(opening: list[Json], recaps: list[Json], turns: list[list[Json]], chars: int, model: Any) -> Json:
+    lines = [f"Summary so far: {earlier['summary']}" for earlier in recaps]
     for said, *answers in turns:
         lines += [f"Agent: {said['content']}"] if said.get("content") else []
         for call, answer in zip(said["tool_calls"], answers, strict=True):
@@ -85,7 +85,7 @@ def summarizing(opening: list[Json], summary: str | None, turns: list[list[Json]
 @computed("agent.shortening")
 def shortening(opening: list[Json], call: Json, data: Any, chars: int, model: Any) -> Json:
     task = "Summarise a tool's result for an agent. Keep what bears on its task, with exact names and figures."
-    record = f"Call: {call['name']} {cut(as_text(call['arguments']), 2000)}\n{cut(as_text(data), SUMMARIZED_CHARS)}"
+    record = f"Call: {call['name']} {cut(call['arguments'], 2000)}\n{cut(as_text(data), SUMMARIZED_CHARS)}"
     return _aside(opening[0], task, record, chars, model)
 
 
