@@ -35,7 +35,6 @@ class Row:
     waits: str = ""
     until: datetime | None = None
     text: str = ""
-    take: tuple[str | None, int | None] = (None, None)
     speaker: str | None = None
     steps: int = 0
     failed: int = 0
@@ -79,9 +78,7 @@ class Board:
             if row.speaker == step:
                 row.text, row.speaker = "", None
         elif update.kind == "text" and row is not None and row.speaker in (None, step):
-            take = (update.call, update.attempt)
-            row.text = ((row.text if take == row.take else "") + (update.text or ""))[-TAIL_CHARS:]
-            row.take, row.speaker = take, step
+            row.text, row.speaker = row.text[: update.offset] + (update.text or ""), step
         elif notice := self._notice(update, None if holder else row):
             if update.kind == "retry" and row is not None and row.speaker == step:
                 row.text = ""
@@ -99,7 +96,8 @@ class Board:
             seconds = since(row.began)
             mark = ("…", "yellow") if row.waits else (_SPINNER[int(seconds * 10) % len(_SPINNER)], "cyan")
             waits = f"{row.waits} {relative(row.until)}" if row.until else row.waits
-            yield self._line(mark, row, seconds, row.counts() + spent(row.usage), (waits, "yellow")), row.text
+            tail = row.text[-TAIL_CHARS:]
+            yield self._line(mark, row, seconds, row.counts() + spent(row.usage), (waits, "yellow")), tail
         if len(self.rows) > most:
             yield _aside("…", "dim", f"and {len(self.rows) - most:,} more"), ""
 
@@ -117,7 +115,7 @@ class Board:
         elif exits := facts.get("exits"):
             outcome = (f"→ {', '.join(exits)}", "cyan")
         else:
-            outcome = (brief(facts["result"]) if "result" in facts else "stopped", "")
+            outcome = ("stopped" if update.kind == "step_stopped" else brief(facts.get("result")), "")
         seconds = ((update.at or row.began) - row.began).total_seconds()
         return self._line(_MARKS[update.kind], row, seconds, details, outcome)
 

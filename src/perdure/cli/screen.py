@@ -69,7 +69,8 @@ class Screen:
             self.line(f"{heading}: " + title.replace("\n", "\n  "))
             self.facts(facts)
             return
-        body = Group(styled((title, "bold")), *([Text(), _grid(facts)] if facts else []))
+        body = Group(styled((title, "bold")))
+        body.renderables.extend([Text(), _grid(facts)] if facts else [])
         width = min(self.console.width, 100)
         self.console.print(Panel(body, title=styled(heading), title_align="left", border_style="yellow", width=width))
 
