@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from perdure.errors import InvalidError as InvalidError
     from perdure.errors import PerdureError as PerdureError
     from perdure.starter.client import Client as Client
+    from perdure.starter.timetable import Schedule as Schedule
     from perdure.starter.views import Receipt as Receipt
     from perdure.starter.views import Request as Request
     from perdure.starter.views import Run as Run
@@ -31,6 +32,7 @@ _HOMES = {
     "Receipt": "starter.views",
     "Request": "starter.views",
     "Run": "starter.views",
+    "Schedule": "starter.timetable",
     "SyncClient": "blocking",
     "ToolError": "tools.decorator",
     "Update": "starter.watching",

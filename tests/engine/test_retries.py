@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from perdure import PerdureError
-from perdure.activities.attempt import backoff
+from perdure.activities.recorder import backoff
 from perdure.core.node import Retry
 from perdure.testing import Fail, Say
 

@@ -75,3 +75,34 @@ async def test_a_tool_that_needs_approval_is_refused_at_run_time_too(project, wo
     flow = Flow(name="old", nodes={"pay": {"type": "tool", "tool": "tests.kit.tools.pay", "args": {"amount": 1}}})
     run = await working.run(Program(root="old", flows={"old": flow}))
     assert (run.error.code, project.ledger()) == ("not_approved", [])
+
+
+async def test_a_repair_that_moves_an_item_does_not_repeat_its_write(project, working):
+    flow = project.flow("""
+        nodes:
+          people: {type: tool, tool: kit.broken, args: {value: [a, b], until: fixed}, fallback: [b]}
+          each:
+            type: map
+            over: "{{ people }}"
+            nodes: {mail: {type: tool, tool: kit.send, args: {value: "{{ item }}"}}}
+    """)
+    run = await working.run(flow)
+    project.open_gate("fixed")
+    run = await working.wait(await working.retry(run))
+    assert sorted(request.node for request in run.waiting) == ["each.0.mail", "each.1.mail"]
+    assert [entry["value"] for entry in project.ledger("send")] == ["b"]
+
+
+async def test_a_retry_goes_on_with_a_loop_that_makes_the_same_write_each_round(project, working):
+    flow = project.flow("""
+        nodes:
+          thrice:
+            type: loop
+            nodes:
+              check: {type: tool, if: round == 3, tool: kit.broken, args: {until: fixed}}
+              mail: {type: tool, tool: kit.send, args: {value: "{{ check | default('same') }}"}}
+    """)
+    run = await working.run(flow)
+    project.open_gate("fixed")
+    run = await working.wait(await working.retry(run))
+    assert (run.status, [entry["value"] for entry in project.ledger("send")]) == ("completed", ["same"] * 3)

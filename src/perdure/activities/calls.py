@@ -11,7 +11,8 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from perdure import wire
-from perdure.activities.attempt import Attempt, NotQuick, TryAgain
+from perdure.activities.attempt import Attempt, NotQuick
+from perdure.activities.recorder import TryAgain
 from perdure.activities.services import Services
 from perdure.activities.throttle import Throttled
 from perdure.activities.timings import Timings

@@ -31,6 +31,12 @@ def recorded(page: Page, entry: Entry) -> Outcome:
     return entry.outcome.model_copy(update=facts)
 
 
+async def reused(page: Page, entry: Entry) -> Outcome:
+    if entry.write:
+        await page.note_reuse()
+    return recorded(page, entry)
+
+
 def unknown(name: str, entry: Entry) -> Unsure:
     return Unsure(f"The write {name} was begun, and its outcome is unknown.", entry.generation)
 
@@ -47,7 +53,7 @@ async def claim(page: Page, call: Call, signature: Signature) -> Entry | Outcome
             # The claim was committed, and only its reply was lost.
             return seen
         if seen is not None and seen.state == "done":
-            return recorded(page, seen)
+            return await reused(page, seen)
         ours = seen is not None and (seen.run, seen.attempt) == (page.run, page.attempt)
         if page.slot and not allowed and not ours and (other := await page.other_write()):
             return _changed(signature.name, other, seen)
@@ -77,5 +83,5 @@ def _changed(name: str, other: Entry, seen: Entry | None) -> Unsure:
     gave = other.outcome.value or {}
     result = f", which gave {as_text(gave['is'])[:200]}" if "is" in gave else ""
     made = f"has already made a write{result}" if other.state == "done" else "may already have made a write"
-    message = f"This step {made}. It would now call {name} once more, as shown."
+    message = f"This step, or one like it in an earlier try, {made}. It would now call {name} once more, as shown."
     return Unsure(message, seen.generation if seen else 0, changed=True)

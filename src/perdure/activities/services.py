@@ -1,7 +1,7 @@
 """What the activities of one worker share."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,9 @@ from perdure.secrets import Redactor
 from perdure.store.blobs import Blobs
 from perdure.store.database import Database
 from perdure.telemetry.tracing import Tracing
+from perdure.tools.action import Action
 from perdure.tools.toolbox import Toolbox
+from perdure.wire import Job
 
 
 @dataclass
@@ -29,6 +31,8 @@ class Services:
     redactor: Redactor
     tracing: Tracing
     reporter: Reporter
+    kinds: dict[str, Callable[[Job, Any], Awaitable[Action]]] = field(default_factory=dict)
+    """Kinds of call that need more than the toolbox has. Each checks a request, and gives its action."""
     cache: Cache = field(default_factory=new_cache)
     unfinished: set[asyncio.Task[Any]] = field(default_factory=set)
     """Attempts and writes that are under way, whether or not an activity still waits for them."""

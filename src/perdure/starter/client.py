@@ -1,8 +1,9 @@
 """The Python API."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -15,10 +16,13 @@ from perdure.core.state import Status
 from perdure.errors import PerdureError
 from perdure.flows import load_flow
 from perdure.stack import Notice, to_stderr
-from perdure.starter import deciding, starting, watching
+from perdure.starter import deciding, forking, starting, watching
+from perdure.starter.audit import Entry, audit_trail
 from perdure.starter.connection import Connection
 from perdure.starter.following import follow
+from perdure.starter.pruning import Pruned, prune
 from perdure.starter.reconciling import reconcile, reconcile_ended
+from perdure.starter.schedules import Schedules
 from perdure.starter.views import Receipt, Request, Run, view_request, view_runs
 from perdure.starter.watching import Update
 from perdure.store import changes, log, runs
@@ -95,6 +99,22 @@ class Client:
         asked = {"kind": "retry_requested", "by": by or starting.whoami(), "attempt": row.origin.attempt}
         await log.record_act(self.connection.database, row.id, asked)
         return await self._view(row)
+
+    async def fork(
+        self,
+        run: RunRef,
+        *,
+        set: Mapping[str, Any] | None = None,
+        rerun: Sequence[str] = (),
+        inputs: Mapping[str, Any] | None = None,
+        flow: FlowSource | None = None,
+        id: str | None = None,
+        by: str | None = None,
+    ) -> Run:
+        """Start a new run from an old one. Only what depends on the change is called again."""
+        parent, program = await self.connection.row(_id(run)), None if flow is None else self.load(flow)
+        changed: dict[str, Any] = {"results": set, "rerun": rerun, "inputs": inputs, "program": program}
+        return await self._view(await forking.fork(self.connection, parent, **changed, run=id, by=by))
 
     # Following.
 
@@ -217,6 +237,29 @@ class Client:
         await deciding.signal(
             self.connection, await self._open_row(run), wire.RESUME, encode({"by": by or starting.whoami()})
         )
+
+    # Keeping house.
+
+    @property
+    def schedules(self) -> Schedules:
+        return Schedules(self.connection)
+
+    async def audit(
+        self, run: RunRef | None = None, *, since: datetime | None = None, until: datetime | None = None
+    ) -> list[Entry]:
+        """Who did what, in one run or in the whole project."""
+        return await audit_trail(self.connection, None if run is None else _id(run), since=since, until=until)
+
+    async def prune(
+        self,
+        older_than: timedelta,
+        *,
+        flow: str | None = None,
+        dry_run: bool = False,
+        audit_file: str | Path | None = None,
+    ) -> Pruned:
+        """Remove finished runs, and the values that nothing else needs."""
+        return await prune(self.connection, older_than, flow=flow, dry_run=dry_run, audit_file=audit_file)
 
     async def _checked_row(self, run: RunRef) -> RunRow:
         row = await self.connection.row(_id(run))

@@ -8,14 +8,26 @@ from perdure.core.effects import Outcome
 from perdure.store.database import Database
 
 _COLUMNS = "state, slot IS NOT NULL AS write, token, run, attempt, generation, starts, failures, lost, unsure, outcome"
-_OTHER_WRITE = "slot = $4 AND key <> $2 AND (state IN ('started', 'done') OR (unsure AND state = 'failed'))"
+
+# The same step with another request. Or the same request from another step of another try, as when a repair has moved
+# an item or a fork has renamed a node, unless this try has already reused that write in its old place.
+_OTHER_WRITE = """
+key <> $2 AND (state IN ('started', 'done') OR (unsure AND state = 'failed')) AND (slot = $3 OR (
+    deed = $4 AND ((attempt, run) < ($6, $5) OR (attempt, run) > ($6, $5))
+    AND reused_by IS DISTINCT FROM $6::integer || '/' || $5::text
+))"""
 
 # A read's claim only counts attempts, so it need not wait for the disk. A write's claim must.
-_CLAIM = f"""
-INSERT INTO perdure.journal (lineage, key, call, slot, state, token, run, attempt, generation)
-SELECT $1, $2, $3, $4, 'started', $5, $6, $7, $8
-WHERE CASE WHEN $4::uuid IS NULL THEN set_config('synchronous_commit', 'off', true) IS NOT NULL
-           ELSE $9 OR NOT EXISTS (SELECT FROM perdure.journal WHERE {_OTHER_WRITE}) END
+_CLAIM_READ = """
+INSERT INTO perdure.journal (lineage, key, state, run, attempt, call, token)
+SELECT $1, $2, 'started', $3, $4, $5, $6 FROM set_config('synchronous_commit', 'off', true)
+ON CONFLICT DO NOTHING RETURNING true
+"""
+
+_CLAIM_WRITE = f"""
+INSERT INTO perdure.journal (lineage, key, slot, deed, state, run, attempt, call, token, generation)
+SELECT $1, $2, $3, $4, 'started', $5, $6, $7, $8, $9
+WHERE $10 OR NOT EXISTS (SELECT FROM perdure.journal WHERE {_OTHER_WRITE})
 ON CONFLICT DO NOTHING RETURNING true
 """
 
@@ -66,7 +78,7 @@ class Entry:
 
 
 class Page:
-    """One call's row, as one attempt sees it. `slot` is set on a write."""
+    """One call's row, as one attempt sees it. `slot` and `deed` are set on a write."""
 
     def __init__(self, database: Database, lineage: str, key: str, call: str, run: str, attempt: int) -> None:
         self._database = database
@@ -77,6 +89,7 @@ class Page:
         self.attempt = attempt
         self.token = secrets.randbits(63)
         self.slot: str | None = None
+        self.deed: str | None = None
 
     def new_entry(self, generation: int = 0) -> Entry:
         return Entry("started", self.slot is not None, self.token, self.run, self.attempt, generation)
@@ -87,14 +100,21 @@ class Page:
         return None if row is None else Entry.from_row(row)
 
     async def other_write(self) -> Entry | None:
-        """A write that the same step made, or may have made, with another request."""
-        query = f"SELECT {_COLUMNS} FROM perdure.journal WHERE lineage = $1 AND call = $3 AND {_OTHER_WRITE} LIMIT 1"
-        row = await self._database.row(query, *self._place, self.call, self.slot)
+        """A write that was made, or may have been, and that this one could be a repeat of."""
+        query = f"SELECT {_COLUMNS} FROM perdure.journal WHERE lineage = $1 AND {_OTHER_WRITE} LIMIT 1"
+        row = await self._database.row(query, *self._place, self.slot, self.deed, self.run, self.attempt)
         return None if row is None else Entry.from_row(row)
 
     async def claim(self, entry: Entry, *, despite_others: bool) -> bool:
-        mine = (self.call, self.slot, self.token, self.run, self.attempt, entry.generation, despite_others)
-        return bool(await self._database.value(_CLAIM, *self._place, *mine))
+        mine = (self.run, self.attempt, self.call, self.token)
+        if self.slot is None:
+            return bool(await self._database.value(_CLAIM_READ, *self._place, *mine))
+        rest = (entry.generation, despite_others)
+        return bool(await self._database.value(_CLAIM_WRITE, *self._place, self.slot, self.deed, *mine, *rest))
+
+    async def note_reuse(self) -> None:
+        query = "UPDATE perdure.journal SET reused_by = $3 WHERE lineage = $1 AND key = $2"
+        await self._database.fetch(query, *self._place, f"{self.attempt}/{self.run}")
 
     async def reclaim(self, seen: Entry, entry: Entry) -> bool:
         """Take the row over, unless it has changed since it was seen."""

@@ -75,6 +75,10 @@ CREATE TABLE perdure.journal (
     call text NOT NULL,
     -- Set on writes: the same for every request that one step has made.
     slot uuid,
+    -- Set on writes: the same for every step that has made this request.
+    deed uuid,
+    -- The last try that reused this write, as attempt/run.
+    reused_by text,
     state text NOT NULL CHECK (state IN ('started', 'failed', 'done', 'undone')),
     -- Of the attempt that holds the claim.
     token bigint NOT NULL,
@@ -90,6 +94,7 @@ CREATE TABLE perdure.journal (
     PRIMARY KEY (lineage, key)
 );
 CREATE INDEX journal_writes ON perdure.journal (slot) WHERE slot IS NOT NULL;
+CREATE INDEX journal_deeds ON perdure.journal (deed, attempt, run) WHERE deed IS NOT NULL;
 
 -- Verdicts, events and deadlines that a retry or a fork takes over. A projection of the log.
 CREATE TABLE perdure.memories (
