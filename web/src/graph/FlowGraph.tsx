@@ -1,0 +1,87 @@
+import { Background, Controls, ReactFlow, type ReactFlowProps, useReactFlow, useStore } from "@xyflow/react";
+import "@xyflow/react/dist/base.css";
+import { useEffect, useMemo } from "react";
+import "./graph.css";
+import { type CardNode, layout, type Wire } from "./layout";
+import type { Graph, Mark, Marks } from "./model";
+import { NodeCard, WirePath } from "./parts";
+
+export const nodeTypes = { card: NodeCard };
+export const edgeTypes = { wire: WirePath };
+export const FIT = { padding: 0.08, maxZoom: 1 };
+
+interface Props extends ReactFlowProps<CardNode, Wire> {
+  graph: Graph;
+  marks?: Marks;
+  selected?: string | null;
+  onPick?: (path: string | null) => void;
+}
+
+function wireLook({ data }: Wire, from: Mark = {}, to: Mark = {}) {
+  const { exit, soft } = data!.edge;
+  const left = exit ? from.exits?.includes(exit) : from.status === "completed";
+  const taken = left && to.status && to.status !== "skipped";
+  return [
+    soft && "soft",
+    taken && "taken",
+    taken && to.status === "running" && "live",
+    (from.faded || to.faded) && "faded",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function FitOnResize() {
+  const { fitView } = useReactFlow();
+  const size = useStore(({ width, height }) => `${width}x${height}`);
+  useEffect(() => void fitView(FIT), [size, fitView]);
+  return null;
+}
+
+/** A flow, laid out and read-only. Other props go to React Flow. */
+export function FlowGraph({ graph, marks, selected, onPick, children, ...rest }: Props) {
+  const placed = useMemo(() => layout(graph), [graph]);
+  const nodes = useMemo(
+    () =>
+      placed.nodes.map((node) => ({
+        ...node,
+        // Without this React Flow measures the node again, and its wires blink.
+        measured: { width: node.width, height: node.height },
+        selected: node.id === selected,
+        data: { ...node.data, mark: marks?.[node.id] },
+      })),
+    [placed, marks, selected],
+  );
+  const edges = useMemo(
+    () =>
+      placed.edges.map((wire) => ({ ...wire, className: wireLook(wire, marks?.[wire.source], marks?.[wire.target]) })),
+    [placed, marks],
+  );
+  return (
+    <ReactFlow
+      className="graph"
+      nodes={nodes}
+      edges={edges}
+      nodeTypes={nodeTypes}
+      edgeTypes={edgeTypes}
+      nodesDraggable={false}
+      nodesConnectable={false}
+      edgesFocusable={false}
+      deleteKeyCode={null}
+      minZoom={0.1}
+      fitView
+      fitViewOptions={FIT}
+      proOptions={{ hideAttribution: true }}
+      onNodesChange={(changes) =>
+        changes.forEach((change) => change.type === "select" && change.selected && onPick?.(change.id))
+      }
+      onPaneClick={() => onPick?.(null)}
+      {...rest}
+    >
+      <Background gap={18} />
+      <Controls showInteractive={false} fitViewOptions={FIT} orientation="horizontal" />
+      <FitOnResize />
+      {children}
+    </ReactFlow>
+  );
+}
