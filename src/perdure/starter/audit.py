@@ -86,6 +86,10 @@ async def audit_trail(
             for entry in await entries_of(connection, rows)
             if (since is None or entry.at >= since) and (until is None or entry.at < until)
         ]
+    return _by_time(entries)
+
+
+def _by_time(entries: list[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.at)
 
 
@@ -107,7 +111,7 @@ async def entries_of(connection: Connection, rows: Sequence[RunRow]) -> list[Ent
     for row in rows:
         entries.append(await _started(connection, row))
         entries += [entry for event in events[row.id] if (entry := await _entry(connection, row, event))]
-    return entries
+    return _by_time(entries)
 
 
 async def _started(connection: Connection, row: RunRow) -> Entry:
@@ -133,7 +137,8 @@ async def _entry(connection: Connection, row: RunRow, event: Event) -> Entry | N
     if (action := _ACTIONS[kind] or _CHANGES.get(event.get("event", ""))) is None:
         return None
     copied = ("seq", "superseded", "by", "request", "title", "comment", "revision", "refused", "reason")
-    facts = {name: event[name] for name in copied if name in event} | {
+    facts: dict[str, Any] = {
+        **{name: event[name] for name in copied if name in event},
         "at": moment(event.get("received_at", event["at"])),
         "node": event.get("step"),
         "outcome": event.get("decision") or event.get("outcome") or event.get("status"),

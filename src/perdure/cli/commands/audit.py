@@ -24,7 +24,7 @@ async def audit(run: str | None, since: datetime | None, until: datetime | None,
     if as_csv and as_json:
         raise click.UsageError("Give either --csv or --json.")
     async with open_client() as client:
-        entries = await trail.audit_trail(client.connection, run, since=since, until=until)
+        entries = await client.audit(run, since=since, until=until)
     if as_json:
         print_json(entries)
     elif as_csv and sys.stdout.isatty():

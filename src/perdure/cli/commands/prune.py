@@ -22,9 +22,7 @@ if TYPE_CHECKING:
 @connected
 async def prune(client: "Client", older_than: timedelta, as_json: bool, **options: Any) -> None:
     """Remove old finished runs, with their audit trail."""
-    from perdure.starter import pruning
-
-    pruned = await pruning.prune(client.connection, older_than, **options)
+    pruned = await client.prune(older_than, **options)
     count = f"{len(pruned.runs):,} run{'s' * (len(pruned.runs) != 1)}"
     if as_json:
         print_json(pruned)
