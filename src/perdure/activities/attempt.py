@@ -107,8 +107,8 @@ class Attempt:
             return _read("small" if endpoint is None else endpoint.model or endpoint.address, self._ask)
         if kind == "signatures":
             return _read("the list of tools", self._list_tools)
-        if kind in services.kinds:
-            return await services.kinds[kind](self._job, self._request)
+        if builtin := services.builtins.get(self._request["tool"] if kind == "tool" else kind):
+            return builtin(self._request)
         action = await services.toolbox.prepare(kind, self._request)  # type: ignore[arg-type]
         if action.signature.approval and not self.call.approved:
             raise CallError("not_approved", f"{action.signature.name} needs an approval, and none stands before it.")

@@ -1,7 +1,7 @@
 """What the activities of one worker share."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +17,6 @@ from perdure.store.database import Database
 from perdure.telemetry.tracing import Tracing
 from perdure.tools.action import Action
 from perdure.tools.toolbox import Toolbox
-from perdure.wire import Job
 
 
 @dataclass
@@ -31,8 +30,8 @@ class Services:
     redactor: Redactor
     tracing: Tracing
     reporter: Reporter
-    kinds: dict[str, Callable[[Job, Any], Awaitable[Action]]] = field(default_factory=dict)
-    """Kinds of call that need more than the toolbox has. Each checks a request, and gives its action."""
+    builtins: dict[str, Callable[[Any], Action]] = field(default_factory=dict)
+    """Calls that need the worker's own database, by their kind or by the name of a built-in tool."""
     cache: Cache = field(default_factory=new_cache)
     unfinished: set[asyncio.Task[Any]] = field(default_factory=set)
     """Attempts and writes that are under way, whether or not an activity still waits for them."""

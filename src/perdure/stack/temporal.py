@@ -15,6 +15,8 @@ SETTINGS: dict[str, bool | int | str] = {
     "system.enableActivityEagerExecution": True,
     "system.namespaceCacheRefreshInterval": f"{NAMESPACE_REFRESH_SECONDS}s",
     "history.transferProcessorMaxPollRPS": 1000,
+    # A closed workflow can be deleted only after the next of these checkpoints, which come every 30 s by default.
+    "history.transferProcessorUpdateAckInterval": "1s",
     "history.visibilityProcessorMaxPollRPS": 100,
     # No timer or retry can fire sooner than this shift, which is a second by default.
     "history.timerProcessorMaxTimeShift": "20ms",

@@ -97,7 +97,7 @@ class Client:
         """Go on with a failed or cancelled run, or repair one that took fallbacks. What finished is reused."""
         row = await starting.retry(self.connection, await self._checked_row(run))
         asked = {"kind": "retry_requested", "by": by or starting.whoami(), "attempt": row.origin.attempt}
-        await log.record_act(self.connection.database, row.id, asked)
+        await log.record_act(self.connection.database, row.id, {**asked, "at": row.updated_at.timestamp()})
         return await self._view(row)
 
     async def fork(

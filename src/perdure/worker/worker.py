@@ -19,6 +19,7 @@ from perdure.activities.reporter import Reporter
 from perdure.activities.services import Services
 from perdure.activities.storage import Storage
 from perdure.errors import PerdureError
+from perdure.knowledge.calls import KnowledgeCalls
 from perdure.providers.models import Models
 from perdure.secrets import Redactor
 from perdure.starter.client import Client
@@ -84,6 +85,8 @@ class Worker:
         stack.push_async_callback(asyncio.to_thread, tracing.close)
         stack.push_async_callback(models.close)
         stack.push_async_callback(toolbox.close)
+        knowledge = KnowledgeCalls(config, connection.database, connection.queue)
+        stack.push_async_callback(knowledge.close)
         reporter = Reporter(connection.database, tracing)
         return Services(
             config,
@@ -95,6 +98,7 @@ class Worker:
             redactor,
             tracing,
             reporter,
+            knowledge.table(),
         )
 
     def _temporal_workers(self, services: Services, calls: Calls) -> Iterator[TemporalWorker]:
