@@ -276,3 +276,25 @@ def test_types_that_double_at_each_node_stay_small(project):
     ]
     ends = ["  a0: {type: value, value: 1}", "  b0: {type: value, value: 1}", "  j: {type: join, of: [a80, b80]}"]
     assert project.problems(HEAD + "\n".join(nodes + ends)) == []
+
+
+@pytest.mark.parametrize(
+    ("merged", "codes"),
+    [
+        ("a | default(b)", ["never_runs"] * 2),
+        ("a | default(b | default(0))", []),
+        ("a | default(always)", []),
+    ],
+)
+def test_default_does_not_pass_for_a_join(project, merged, codes):
+    flow = """
+        name: main
+        nodes:
+          fork: {type: branch, cases: {one: true}}
+          a: {type: value, after: fork.one, value: 1}
+          b: {type: value, after: fork.otherwise, value: 2}
+          always: {type: value, value: 3}
+          merged: {type: value, value: "{{ MERGED }}"}
+        outputs: {merged: "{{ MERGED }}"}
+    """
+    assert [problem.code for problem in project.problems(flow.replace("MERGED", merged))] == codes

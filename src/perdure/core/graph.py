@@ -83,6 +83,14 @@ class Graph:
         node, exit_ = split_wire(wire)
         return frozenset(self.nodes[node].normal_exits() if exit_ is None else (exit_,))
 
+    def exclusive(self, one: str, other: str) -> bool:
+        """Whether two nodes can never both end normally."""
+        if one not in self.behind or other not in self.behind:
+            return False
+        first, second = ({**self.behind[name], name: self.wire_exits(name)} for name in (one, other))
+        forks = (fork for fork in first if fork in second and not self.nodes[fork].takes_several_exits())
+        return any(first[fork].isdisjoint(second[fork]) for fork in forks)
+
     def forgotten_exits(self, name: str) -> list[str]:
         """Required exits that lead nowhere. A node that runs behind an exit wires it, even by a bare read."""
         node = self.nodes[name]

@@ -1,9 +1,15 @@
 """Mistakes in how a body's nodes are named and joined."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import get_close_matches
+from typing import Any
 
-from perdure.core.graph import ERROR, OUTPUTS, Graph, split_wire
+from jinja2 import nodes as jinja
+
+from perdure.core.expressions import ExpressionError
+from perdure.core.expressions.syntax import parse, path_of, strings_in
+from perdure.core.graph import ERROR, OUTPUTS, Graph, Uses, split_wire
 from perdure.core.node import NORMAL, Node
 from perdure.errors import suggest
 from perdure.flows.document import Place
@@ -72,6 +78,7 @@ class Wiring:
 
     def check_paths(self, faulty: set[str]) -> None:
         self.check_cycles()
+        self.check_defaults(faulty)
         for name, (fork, one, other) in self.graph.conflicts.items():
             cause = f"it needs both {_exits(fork, one)} and {_exits(fork, other)}, which exclude each other."
             fix = "Merge the paths with a join, or read them with | default(...)."
@@ -90,6 +97,25 @@ class Wiring:
                 )
                 self.report(name, (), "forgotten_exit", message, fix)
 
+    def check_defaults(self, faulty: set[str]) -> None:
+        """`a | default(b)` looks like a merge, but it needs `b`, and so is skipped whenever `a` ran."""
+        graph = self.graph
+        readers: list[tuple[Place, Any, Uses]] = [
+            ((*self.base, "nodes", name, key), template, graph.uses[name])
+            for name in graph.order
+            if name not in faulty and any(graph.uses[name].values())
+            for key, template in graph.nodes[name].templates().items()
+        ]
+        readers += [
+            ((*(self.base or ("outputs",)), key), template, graph.output_uses[key])
+            for key, template in graph.outputs.items()
+        ]
+        for place, template, uses in readers:
+            for first, spare in _defaults_in(template):
+                if uses.get(first) and uses.get(spare) is False and graph.exclusive(first, spare):
+                    message = f"'{first} | default({spare})' needs '{spare}', which is skipped whenever '{first}' ran."
+                    self.source.report(place, "never_runs", message, f"Merge them with a join of [{first}, {spare}].")
+
     def check_cycles(self) -> None:
         ordered = set(self.graph.order)
         seen: set[str] = set()
@@ -105,6 +131,18 @@ class Wiring:
                 cycle = " -> ".join([name, *reversed(trail[trail.index(name) :])])
                 fix = "Remove a read or an 'after'. To repeat steps, use a loop."
                 self.report(name, (), "cycle", f"These nodes wait for each other: {cycle}.", fix)
+
+
+def _defaults_in(template: Any) -> Iterator[tuple[str, str]]:
+    """The names in each `a | default(b)`, where both are plain paths."""
+    for text in strings_in(template):
+        with suppress(ExpressionError):
+            tree = parse(text).tree
+            for part in (tree, *tree.find_all(jinja.Filter)):
+                if isinstance(part, jinja.Filter) and part.name in ("default", "d") and part.args:
+                    first, spare = path_of(part.node), path_of(part.args[0])
+                    if first and spare:
+                        yield str(first[0]), str(spare[0])
 
 
 def _exits(node: str, exits: frozenset[str] | list[str], joint: str = " or ") -> str:
