@@ -1,4 +1,4 @@
-import { Background, Controls, ReactFlow, type ReactFlowProps, useReactFlow, useStore } from "@xyflow/react";
+import { Background, Controls, ReactFlow, type ReactFlowProps, useReactFlow, useViewportStore } from "@xyflow/react";
 import "@xyflow/react/dist/base.css";
 import { useEffect, useMemo } from "react";
 import "./graph.css";
@@ -33,7 +33,7 @@ function wireLook({ data }: Wire, from: Mark = {}, to: Mark = {}) {
 
 function FitOnResize() {
   const { fitView } = useReactFlow();
-  const size = useStore(({ width, height }) => `${width}x${height}`);
+  const size = useViewportStore(({ width, height }) => `${width}x${height}`);
   useEffect(() => void fitView(FIT), [size, fitView]);
   return null;
 }
@@ -71,9 +71,8 @@ export function FlowGraph({ graph, marks, selected, onPick, children, ...rest }:
       minZoom={0.1}
       fitView
       fitViewOptions={FIT}
-      proOptions={{ hideAttribution: true }}
       onNodesChange={(changes) =>
-        changes.forEach((change) => change.type === "select" && change.selected && onPick?.(change.id))
+        [...changes].forEach((change) => change.type === "select" && change.selected && onPick?.(change.id))
       }
       onPaneClick={() => onPick?.(null)}
       {...rest}
