@@ -1,0 +1,1 @@
+"""What is made from recorded runs: replays, comparisons, and the checks before a release."""
