@@ -90,11 +90,12 @@ class Board:
             return notice
         return None
 
-    def under_way(self, most: int) -> Iterator[tuple[Text, str]]:
+    def under_way(self, most: int, *, spinning: bool = True) -> Iterator[tuple[Text, str]]:
         """Each open step's line, and the text that it is streaming."""
         for row in islice(self.rows.values(), most):
             seconds = since(row.began)
-            mark = ("…", "yellow") if row.waits else (_SPINNER[int(seconds * 10) % len(_SPINNER)], "cyan")
+            busy = _SPINNER[int(seconds * 10) % len(_SPINNER)] if spinning else "…"
+            mark = ("…", "yellow") if row.waits else (busy, "cyan")
             waits = f"{row.waits} {relative(row.until)}" if row.until else row.waits
             tail = row.text[-TAIL_CHARS:]
             yield self._line(mark, row, seconds, row.counts() + spent(row.usage), (waits, "yellow")), tail

@@ -34,14 +34,13 @@ async def follow(
     timeout: float | None = None,
     by: str | None = None,
     no_ask: bool = False,
-    to_end: bool = False,
-    success: tuple[str, ...] = ("completed", "waiting"),
+    cancelling: bool = False,
 ) -> int:
     """Show the run live, hosting a worker on the embedded stack; print how it stands, and give the exit status."""
     screen, run = Screen.for_progress(), await client.get(run_id)
     program = await program_of(client, run)
     hosts = client.connection.stack is not None and not run.is_over
-    if hosts and run.status == "running" and not run.usage.calls and not to_end:
+    if hosts and run.status == "running" and not run.usage.calls and not cancelling:
         prepare_model(program, client.config)
     show_heading(screen, run)
     if not hosts and not run.is_over and not await client.workers():
@@ -55,9 +54,7 @@ async def follow(
             from perdure.worker.worker import Worker
 
             await stack.enter_async_context(Worker(client))
-        attending = asyncio.create_task(
-            _attend(screen, client, run_id, Board(program), asked if asks else None, by, to_end)
-        )
+        attending = asyncio.create_task(_attend(screen, client, run_id, Board(program), asked if asks else None, by))
         detached = asyncio.create_task(detach.wait())
         await asyncio.wait([attending, detached], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         cut_short = attending.cancel()
@@ -82,7 +79,9 @@ async def follow(
         advise_unserved(screen, client, run)
     if detach.is_set() and not run.is_over:
         return INTERRUPTED
-    return int(run.status not in success)
+    if run.is_over:
+        return int(run.status != ("cancelled" if cancelling else "completed"))
+    return int(cut_short and run.status == "running")
 
 
 async def _attend(
@@ -92,13 +91,14 @@ async def _attend(
     board: Board,
     asked: set[tuple[str, int]] | None,
     by: str | None,
-    to_end: bool,
 ) -> None:
     """`asked` gathers the requests that were put to the person, and is None if there is nobody to ask."""
     while True:
-        await show_live(screen, board, client.watch(run_id, after=board.seq, to_end=to_end))
-        waiting = (await client.get(run_id)).waiting
-        if asked is None or not (fresh := [one for one in waiting if (one.id, one.revision) not in asked]):
+        await show_live(screen, board, client.watch(run_id, after=board.seq))
+        run = await client.get(run_id)
+        if run.status == "running":  # A decision or a timer came just now.
+            continue
+        if asked is None or not (fresh := [one for one in run.waiting if (one.id, one.revision) not in asked]):
             return
         request = fresh[0]
         asked.add((request.id, request.revision))

@@ -14,6 +14,13 @@ from perdure.starter.client import Client
 from perdure.starter.views import Run
 
 MOST_OPEN = 50
+_STATES = {
+    "step_started": "running",
+    "step_finished": "finished",
+    "step_failed": "failed",
+    "step_stopped": "stopped",
+    "step_skipped": "skipped",
+}
 
 
 async def _log(client: Client, run: Run) -> AsyncIterator[watching.Update]:
@@ -30,7 +37,8 @@ async def show_run(client: Client, run: Run) -> None:
     screen.lines(
         [line async for update in _log(client, run) if update.kind != "warning" if (line := board.take(update))]
     )
-    screen.lines(line for line, _ in board.under_way(0 if run.is_over else MOST_OPEN) if not run.is_over)
+    if not run.is_over:
+        screen.lines(line for line, _ in board.under_way(MOST_OPEN, spinning=False))
     for node, why in run.skipped.items():
         screen.line((f"  - {node}: skipped, as {why}", "dim"))
     screen.line()
@@ -48,8 +56,8 @@ async def show_step(client: Client, run: Run, step: str, *, as_json: bool) -> No
             known.append(update.step or "")
     if not own:
         raise PerdureError("unknown_step", f"Run '{run.id}' has no step '{step}'. {suggest(step, known)}".strip())
-    last = [update for update in own if update.kind in _STATES][-1:] or own[-1:]
-    end, calls = last[0], [update for update in own if update.kind == "call"]
+    end = next((update for update in reversed(own) if update.kind in _STATES), own[-1])
+    calls = [update for update in own if update.kind == "call"]
     state = _STATES.get(end.kind, "running")
     if as_json:
         facts = {name: end.facts.get(name) for name in ("type", "result", "exits", "error", "why")}
@@ -71,15 +79,6 @@ async def show_step(client: Client, run: Run, step: str, *, as_json: bool) -> No
     if inside := [other for other in known if other.startswith((f"{step}.", f"{step}:"))]:
         screen.line()
         screen.line((f"It holds {counted(len(inside), 'step')}, such as {', '.join(inside[:3])}.", "dim"))
-
-
-_STATES = {
-    "step_started": "running",
-    "step_finished": "finished",
-    "step_failed": "failed",
-    "step_stopped": "stopped",
-    "step_skipped": "skipped",
-}
 
 
 def _details(update: watching.Update) -> list[str]:

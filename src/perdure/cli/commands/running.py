@@ -146,8 +146,9 @@ async def cancel(client: "Client", run: str, **options: Any) -> int:
 
     await client.cancel(run)
     if not client.connection.stack and not await client.workers():
-        options["timeout"] = 0
-    return await follow(client, run, success=("cancelled", "waiting", "running"), **options)
+        await _report_order(client, run, "stop", options["as_json"])
+        return 0
+    return await follow(client, run, cancelling=True, **options)
 
 
 async def _report_order(client: "Client", run: str, order: str, as_json: bool) -> None:
