@@ -3,6 +3,7 @@ description: Sort a customer's message, and pay a refund once a person agrees.
 inputs:
   message: string
   order: string
+defaults: {temperature: 0, max_tokens: 300}
 nodes:
   intent:
     type: classify
