@@ -81,7 +81,9 @@ async def measure(folder: Path, turns: int, kills: int = 0, context: str = "2000
         async with Client(folder) as client:
             worker = start_worker()
             try:
-                while not await client.workers() and worker.poll() is None:
+                while not await client.workers():
+                    if worker.poll() is not None:
+                        raise RuntimeError("The worker did not start.")
                     await asyncio.sleep(0.05)
                 database = client.connection.database
                 before, began = await database.value(TABLE_BYTES), time.monotonic()

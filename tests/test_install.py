@@ -51,6 +51,8 @@ def test_init_and_run_work_from_the_wheel(installed, model, user):
         pytest.skip("only root can become another user, and that takes a Python 3.11+ in /usr/bin")
     home = Path(tempfile.mkdtemp(dir=installed))
     env, identity = {**os.environ, "PERDURE_HOME": str(home / "stack")}, {}
+    # uv compiles nothing as it installs, so let the first command keep what it compiles.
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
     if user:
         shutil.chown(home, user)
         identity = {"user": user, "group": pwd.getpwnam(user).pw_gid, "extra_groups": []}

@@ -115,6 +115,15 @@ class Limits(Section):
     user: Rate = Rate()
 
 
+class ServerConfig(Section):
+    """`hosts` are the names that the server answers to, beyond its own. Rates and streams count for each token."""
+
+    hosts: list[str] = []
+    per_minute: int = Field(6000, gt=0)
+    streams: int = Field(200, gt=0)
+    max_body_bytes: int = Field(16 * 2**20, gt=0)
+
+
 class Config(Section):
     root: Path = Field(default_factory=Path.cwd)
     name: str | None = Field(None, pattern=r"^[\w.-]{1,100}$")
@@ -128,6 +137,7 @@ class Config(Section):
     groups: dict[str, list[str]] = {}
     environments: dict[str, Environment] = {}
     limits: Limits = Limits()
+    server: ServerConfig = ServerConfig()
 
     @property
     def environment(self) -> Environment:

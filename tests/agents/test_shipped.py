@@ -51,3 +51,11 @@ async def test_the_planner_delegates_to_both_agents_and_their_usage_is_the_runs(
     run = await shipped.run("planner", {"goal": "Why is checkout failing?"})
     assert "pool=8/8" in run.outputs["answer"] and "INC-112" in run.outputs["answer"]
     assert run.usage.calls == len(model.requests) == 7
+
+
+async def test_the_small_real_model_cannot_use_tools_and_the_run_says_so(project, small_model):
+    node = "{type: agent, prompt: 'Answer in one word: what colour is grass?', tools: kit.look, temperature: 0}"
+    flow = project.flow(f"nodes: {{a: {node}}}")
+    async with project.working() as client:
+        run = await client.run(flow)
+    assert (run.status, [warning.code for warning in run.warnings]) == ("completed", ["no_tool_use"])

@@ -2,7 +2,6 @@
 
 from perdure.testing import Say
 from tests.kit.cli import Terminal
-from tests.kit.project import until
 
 MENU = "[l]ater  >"
 PAYMENT = """
@@ -69,8 +68,8 @@ async def test_ctrl_c_lets_a_write_finish_and_leaves_the_run_alive(project, clie
           nap: {type: wait, after: mail, for: 10ms}
     """)
     terminal = Terminal(project, "run", "main", "--id", "left")
+    terminal.until(project.ledger)
     terminal.expect("mail")
-    await until(project.ledger)
     terminal.type("\x03")
     terminal.expect("Letting writes finish")
     project.open_gate("out")

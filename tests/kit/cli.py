@@ -54,10 +54,14 @@ class Terminal:
     def text(self):
         return "\n".join(line.rstrip() for line in self._screen.display).rstrip()
 
-    def expect(self, words, times=1):
+    def until(self, condition, what="the condition"):
+        """Keeps reading, since a command stops when its terminal is full."""
         deadline = time.monotonic() + 90
-        while self.text.count(words) < times:
-            assert self._read() and time.monotonic() < deadline, f"{words!r} never showed:\n{self.text}"
+        while not condition():
+            assert self._read() and time.monotonic() < deadline, f"{what} never came:\n{self.text}"
+
+    def expect(self, words, times=1):
+        self.until(lambda: self.text.count(words) >= times, repr(words))
 
     def type(self, keys):
         os.write(self._master, keys.encode())

@@ -1,5 +1,6 @@
 """The `perdure` group, and the one place where errors become messages and exit statuses."""
 
+import gc
 import os
 import pkgutil
 import sys
@@ -21,7 +22,7 @@ SECTIONS = {
     "Runs": ["run", "start", "wait", "show", "runs", "send", "pause", "resume", "cancel", "retry"],
     "People": ["approvals", "approve", "reject", "answer", "audit"],
     "Replay": ["history", "replay", "diff", "fork"],
-    "Services": ["up", "down", "worker", "schedule", "prune"],
+    "Services": ["up", "down", "worker", "serve", "token", "schedule", "prune"],
 }
 
 
@@ -67,6 +68,8 @@ def main() -> NoReturn:
         # Python flushes again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), results().fileno())
         status = PIPE_CLOSED
+    # Spares the last collection, which takes a tenth of a quick command's time.
+    gc.freeze()
     sys.exit(status)
 
 

@@ -14,7 +14,9 @@ LONGEST = 3650 * _UNITS["d"]
 def parse_duration(written: object) -> float:
     """A bare number is refused: it does not say whether it counts seconds or days."""
     if not isinstance(written, str) or not re.fullmatch(f"(?:{_PART})+", written):
-        raise ValueError(f"{written!r:.100} is not a duration. Write a number and a unit, as in 500ms, 30s, 5m, 2h or 3d")
+        raise ValueError(
+            f"{written!r:.100} is not a duration. Write a number and a unit, as in 500ms, 30s, 5m, 2h or 3d"
+        )
     seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_PART, written))
     if seconds > LONGEST:
         raise ValueError(f"{written} is longer than the limit of 3650d")
@@ -34,7 +36,9 @@ def parse_moment(written: object) -> float:
     except ValueError:
         moment = None
     if moment is None or moment.tzinfo is None:
-        raise ValueError(f"{written!r:.100} is not a date and time with a zone. Write it as in 2030-01-31T09:00:00+01:00")
+        raise ValueError(
+            f"{written!r:.100} is not a date and time with a zone. Write it as in 2030-01-31T09:00:00+01:00"
+        )
     return moment.timestamp()
 
 

@@ -12,6 +12,7 @@ from perdure.nodes.join import Join
 from perdure.nodes.llm import Llm
 from perdure.nodes.loop import Loop
 from perdure.nodes.map import Map
+from perdure.nodes.retrieve import Retrieve
 from perdure.nodes.tool import ToolCall
 from perdure.nodes.value import Value
 from perdure.nodes.wait import Wait
@@ -28,6 +29,7 @@ __all__ = [
     "Llm",
     "Loop",
     "Map",
+    "Retrieve",
     "Subflow",
     "ToolCall",
     "Value",

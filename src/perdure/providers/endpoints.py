@@ -8,6 +8,7 @@ from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
 from perdure.config import FILE_NAME, Config, ModelConfig
 from perdure.errors import CallError, suggest
+from perdure.providers.request import LOCAL_PROVIDER
 
 OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_MODEL = "gpt-5.4-mini"
@@ -58,7 +59,7 @@ class Endpoint:
         host = self.parts.hostname or ""
         if self.settings.api_version or host.endswith(".azure.com"):
             return AZURE
-        return "llama.cpp" if self.local else _PROVIDERS.get(host, host)
+        return LOCAL_PROVIDER if self.local else _PROVIDERS.get(host, host)
 
     @property
     def login(self) -> str:

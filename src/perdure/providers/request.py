@@ -8,6 +8,8 @@ from perdure.core.usage import Usage
 
 Json = dict[str, Any]
 
+LOCAL_PROVIDER = "llama.cpp"
+
 
 @dataclass(frozen=True, slots=True)
 class ModelRequest:
@@ -52,9 +54,12 @@ class Reply:
         """What a run records. With `tools` it has the message, which holds the calls, and their problems by index."""
         if "tools" not in request:
             return self.value
-        problems = {str(index): call.problem for index, call in enumerate(self.calls) if call.problem}
-        extra = {"problems": problems} if problems else {} if self.calls else {"value": self.value}
-        return {"message": self.message, **extra}
+        if self.calls:
+            problems = {str(index): call.problem for index, call in enumerate(self.calls) if call.problem}
+            return {"message": self.message} | ({"problems": problems} if problems else {})
+        # The small local model's chat template leaves tools out.
+        unaided = {"unaided": True} if request["tools"] and self.provider == LOCAL_PROVIDER else {}
+        return {"message": self.message, "value": self.value, **unaided}
 
 
 class Watcher(Protocol):

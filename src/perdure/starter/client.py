@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ from perdure.starter import deciding, forking, starting, watching
 from perdure.starter.audit import Entry, audit_trail
 from perdure.starter.connection import Connection
 from perdure.starter.following import follow
+from perdure.starter.knowledge import Knowledge
 from perdure.starter.pruning import Pruned, prune
 from perdure.starter.reconciling import reconcile, reconcile_ended
 from perdure.starter.schedules import Schedules
@@ -52,6 +53,8 @@ class Client:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        if knowledge := vars(self).pop("knowledge", None):
+            await knowledge.close()
         await self.connection.close()
         self._connection = None
 
@@ -237,6 +240,10 @@ class Client:
         await deciding.signal(
             self.connection, await self._open_row(run), wire.RESUME, encode({"by": by or starting.whoami()})
         )
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        return Knowledge(self)
 
     # Keeping house.
 

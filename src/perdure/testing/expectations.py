@@ -48,7 +48,7 @@ def drift(case: Case, trace: Trace) -> Iterator[str]:
         if (made := trace.last_calls.get(name)) is not None and not same(made.request, recorded):
             place, was, now = _first_change(recorded, made.request, "")
             what = "prompt" if made.kind == "model" else "request"
-            yield f"{name}: its {what} has changed since it was recorded. {place} was {_show(was)}, and is {_show(now)}."
+            yield f"{name}: its {what} has changed. {place} was {_show(was)}, and is {_show(now)}."
 
 
 def _first_change(was: Any, now: Any, place: str) -> tuple[str, Any, Any]:

@@ -95,12 +95,12 @@ class Scripted(World):
             self._turns[step := made.step or ""] += 1
             return [_turn(made, turn) for turn in case.turns[key][self._turns[step] - 1 :][:1]]
         # A wildcard is not meant for the rules and lists that a node goes through on its way.
-        if made.id in case.replies or made.kind not in ("match", "signatures"):
-            if (key := key_for(made.id, case.replies)) is not None:
-                reply = case.replies[key]
-                if with_tools:
-                    return [reply if isinstance(reply, dict) and "message" in reply else _turn(made, reply)]
-                return [self._checked(made, reply)]
+        key = key_for(made.id, case.replies)
+        if key is not None and (key == made.id or made.kind not in ("match", "signatures")):
+            reply = case.replies[key]
+            if with_tools:
+                return [reply if isinstance(reply, dict) and "message" in reply else _turn(made, reply)]
+            return [self._checked(made, reply)]
         named = (reply for name, reply in case.tools.items() if made.kind == "tool" and is_named(made.name, name))
         return [self._checked(made, reply) for reply in named][:1]
 

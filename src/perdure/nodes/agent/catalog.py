@@ -41,12 +41,13 @@ def arguments(written: str) -> Any:
 
 
 @computed("agent.read")
-def read(reply: Json, tools: dict[str, Json]) -> list[Json]:
-    """What the core steers by, for each call. It leaves out the arguments, which may be large."""
+def read(reply: Json, tools: dict[str, Json]) -> Json:
+    """What the core steers by. It leaves out the arguments, which may be large."""
     calls, problems = reply["message"].get("tool_calls", ()), reply.get("problems", {})
     if len(calls) > MAX_CALLS:
-        return [{"problem": f"Make at most {MAX_CALLS} calls in one turn."}]
-    return [_read_call(call["function"], tools, problems.get(str(index))) for index, call in enumerate(calls)]
+        return {"calls": [{"problem": f"Make at most {MAX_CALLS} calls in one turn."}]}
+    checked = [_read_call(call["function"], tools, problems.get(str(index))) for index, call in enumerate(calls)]
+    return {"calls": checked, "unaided": "unaided" in reply}
 
 
 def _read_call(call: Json, tools: dict[str, Json], problem: str | None) -> Json:

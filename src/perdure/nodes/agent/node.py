@@ -19,6 +19,7 @@ from perdure.nodes.llm import Llm
 
 CATALOG_BYTES = 16 * 1024
 """A list of tools up to this size is kept in the state, so that checking a reply's calls needs no lookup."""
+_UNAIDED = "The small local model can't call tools, so it made this answer up. Give the agent a larger model."
 
 
 class Agent(Llm):
@@ -120,10 +121,12 @@ class Agent(Llm):
             case [_]:
                 memo["reply"] = value
                 step.peek(catalog.read(reply=value, tools=memo["tools"]), f"{key}:read")
-            case [_, "read"] if not value["is"]:
+            case [_, "read"] if not value["is"]["calls"]:
+                if value["is"]["unaided"]:
+                    step.warn("no_tool_use", _UNAIDED)
                 self._leave(step, part(memo["reply"], "value"), memo.get("closing"))
             case [_, "read"]:
-                Turn(self, step).begin(value["is"])
+                Turn(self, step).begin(value["is"]["calls"])
                 self._go_on(step)
             case [_, index, *stage]:
                 Turn(self, step).resume(index, "".join(stage), value)
