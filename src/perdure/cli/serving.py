@@ -30,6 +30,7 @@ class Served:
     process: psutil.Process
     root: str
     queue: str
+    url: str | None
 
 
 def _folder() -> Path:
@@ -43,12 +44,12 @@ def _made() -> Path:
 
 
 @contextmanager
-def recorded(root: Path, queue: str) -> Iterator[None]:
-    """Marks this process as serving the project."""
+def recorded(root: Path, queue: str, url: str | None = None) -> Iterator[None]:
+    """Marks this process as serving the project, with its studio at `url`."""
     file = _made() / f"{os.getpid()}.json"
     # The inode keeps a copy of a home from claiming the original's workers.
     record = {"born": birth(psutil.Process()), "folder": file.parent.stat().st_ino, "root": str(root), "queue": queue}
-    file.write_text(json.dumps(record))
+    file.write_text(json.dumps(record | {"url": url}))
     try:
         yield
     finally:
@@ -63,18 +64,22 @@ def serving() -> list[Served]:
             record, process = json.loads(file.read_bytes()), psutil.Process(int(file.stem))
             same = abs(birth(process) - record["born"]) < 0.005 and record["folder"] == file.parent.stat().st_ino
             if same and _is_alive(process):
-                found.append(Served(process, record["root"], record["queue"]))
+                found.append(Served(process, record["root"], record["queue"], record.get("url")))
     return found
 
 
-async def start_worker(client: "Client", command: str, log: Path) -> "subprocess.Popen[bytes]":
+def serving_project(queue: str) -> Served | None:
+    return next((served for served in serving() if served.queue == queue), None)
+
+
+async def start_worker(client: "Client", command: str, log: Path, *options: str) -> "subprocess.Popen[bytes]":
     """Run `up` or `worker` apart from this terminal, and wait until it serves."""
     before = await client.workers()
     with log.open("ab") as output:
         offset = output.tell()
         child = subprocess.Popen(
             # -P: a file in the project must not stand in for a module.
-            [sys.executable, "-P", "-m", "perdure", command],
+            [sys.executable, "-P", "-m", "perdure", command, *options],
             cwd=client.config.root,
             env={**os.environ, "PERDURE_HOME": str(Stack().home)},
             stdin=subprocess.DEVNULL,

@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import uvicorn
 from yarl import URL
@@ -13,6 +13,7 @@ from perdure.errors import InvalidError, PerdureError
 from perdure.server.app import create_app
 from perdure.starter.client import Client
 
+USUAL_PORT = 8400
 DRAIN_SECONDS = 10
 
 
@@ -29,6 +30,13 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise PerdureError("no_port", f"Can't listen on {host} port {port}: {cause}. Try another --port.") from None
+
+
+def listen_locally(port: int | None) -> socket.socket:
+    if port is None:
+        with suppress(PerdureError):
+            return listen("127.0.0.1", USUAL_PORT)
+    return listen("127.0.0.1", port or 0)
 
 
 def public_url(listener: socket.socket, given: str | None = None) -> str:

@@ -26,18 +26,20 @@ def _addresses(client: "Client") -> dict[str, Any]:
     }
 
 
-def _announce(client: "Client", as_json: bool, **more: Any) -> None:
+def _announce(client: "Client", as_json: bool, studio: str | None, **more: Any) -> None:
     from perdure.cli.screen import Screen
     from perdure.cli.small_model import CAVEAT
     from perdure.providers.endpoints import has_default_model
 
     found = _addresses(client) | more
     if as_json:
-        print_json(found)
+        print_json(found | {"studio": studio})
     else:
         for name, value in found.items():
             if value:
                 say(f"  {name.replace('_', ' ').capitalize().replace(' ui', ' UI'):11}  {value}")
+        if studio:
+            say(f"Studio: {studio}")
     if client.connection.stack and not has_default_model(client.config):
         Screen.for_progress().prose(CAVEAT, "dim")
 
@@ -51,25 +53,43 @@ async def _serve(client: "Client") -> None:
     note("The worker has stopped.")
 
 
+async def _owner_link(client: "Client", url: str) -> str:
+    """Whoever can run this command can read the database, so the link may do everything."""
+    from perdure.starter.starting import whoami
+    from perdure.starter.tokens import LINK_LIFE, Tokens, sign_in_url
+
+    return sign_in_url(url, await Tokens(client.connection).create(whoami(), ["admin"], life=LINK_LIFE, kind="link"))
+
+
 @click.command()
-@click.option("--detach", "-d", is_flag=True, help="Leave the worker in the background, until `perdure down`.")
+@click.option("--detach", "-d", is_flag=True, help="Leave it in the background, until `perdure down`.")
+@click.option("--port", type=click.IntRange(0, 65535), help="The studio's. The default is 8400, or else a free one.")
+@click.option("--no-link", is_flag=True, help="Print no sign-in link, for output that goes to a log.")
 @json_option
 @connected
-async def up(client: "Client", detach: bool, as_json: bool) -> None:
-    """Start the services, and serve this project with a worker."""
+async def up(client: "Client", detach: bool, port: int | None, no_link: bool, as_json: bool) -> None:
+    """Start the services, a worker and the studio."""
     from perdure.cli import serving
 
-    if not detach:
-        with serving.recorded(client.config.root, client.task_queue):
-            _announce(client, as_json)
-            await _serve(client)
-        return
+    async def announce(url: str | None, **more: Any) -> None:
+        _announce(client, as_json, url if no_link or url is None else await _owner_link(client, url), **more)
+
     client.config.environment  # noqa: B018
-    running = [served.process.pid for served in serving.serving() if served.queue == client.task_queue]
-    log = serving.log_file()
-    pid = running[0] if running else (await serving.start_worker(client, "up", log)).pid
-    _announce(client, as_json, worker_pid=pid, worker_log=str(log))
-    note(f"A worker {'already ' * bool(running)}serves this project. `perdure down` stops it and the services.")
+    if detach:
+        log, running = serving.log_file(), serving.serving_project(client.task_queue)
+        if running is None:
+            await serving.start_worker(client, "up", log, "--no-link", *([] if port is None else [f"--port={port}"]))
+        if served := running or serving.serving_project(client.task_queue):
+            await announce(served.url, worker_pid=served.process.pid, worker_log=str(log))
+        note(f"A worker {'already ' * bool(running)}serves this project. `perdure down` stops it and the services.")
+        return
+    from perdure.server import serving as http
+
+    with http.listen_locally(port) as listener:
+        async with http.serving(client, listener) as url:
+            with serving.recorded(client.config.root, client.task_queue, url):
+                await announce(url)
+                await _serve(client)
 
 
 @click.command()

@@ -16,9 +16,13 @@ url_option = click.option("--url", envvar="PERDURE_URL", metavar="URL", help="Th
 
 
 async def _link(client: "Client", name: str, url: str | None) -> str:
+    from perdure.cli.serving import serving_project
     from perdure.starter.tokens import Tokens, sign_in_url
 
-    return sign_in_url(url or "http://127.0.0.1:8400", await Tokens(client.connection).link(name))
+    served = serving_project(client.task_queue)
+    return sign_in_url(
+        url or (served and served.url) or "http://127.0.0.1:8400", await Tokens(client.connection).link(name)
+    )
 
 
 @click.group()

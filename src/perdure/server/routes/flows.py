@@ -1,6 +1,7 @@
 """The project's flows, and the versions that runs are pinned to."""
 
 import asyncio
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter
@@ -14,6 +15,7 @@ from perdure.releases.comparing import Difference, compare_versions
 from perdure.server import catalog
 from perdure.server.context import Connected, Segment, Served, Site
 from perdure.server.problems import cause_of
+from perdure.server.routes.graphs import Drawing, draw_program
 from perdure.store import runs, steps
 
 ROLE = "view"
@@ -24,6 +26,8 @@ class FlowFile(BaseModel):
     """`name` is what requests call it: the file's, without its suffix. With `problems`, the rest is unknown."""
 
     name: str
+    file: str
+    kinds: list[str] = Field([], description="The types of its nodes, in order.")
     flow: str | None = Field(None, description="The name inside the file, which its runs show.")
     description: str | None = None
     version: str | None = None
@@ -41,6 +45,7 @@ class Version(BaseModel):
         description="By flow key and dotted node path: the nodes of the same body that it waits for."
     )
     mermaid: str
+    drawing: Drawing
 
     @classmethod
     def of(cls, program: Program) -> "Version":
@@ -50,6 +55,7 @@ class Version(BaseModel):
             program=program.model_dump(mode="json", exclude_unset=True, by_alias=True),
             before={key: _before(flow.graph, "") for key, flow in program.flows.items()},
             mermaid=to_mermaid(program),
+            drawing=draw_program(program),
         )
 
 
@@ -60,14 +66,21 @@ def _before(graph: Graph, prefix: str) -> dict[str, list[str]]:
     return found
 
 
-def _describe(site: Site, name: str) -> FlowFile:
+def _describe(site: Site, name: str, path: Path) -> FlowFile:
+    file = path.relative_to(site.client.config.root).as_posix()
     try:
-        program = site.client.load(catalog.flow_file(site.client.config, name))
+        program = site.client.load(path)
     except FlowError as error:
-        return FlowFile(name=name, problems=cause_of(error, site.redactor).problems)
+        return FlowFile(name=name, file=file, problems=cause_of(error, site.redactor).problems)
     flow = program.flow
     return FlowFile(
-        name=name, flow=flow.name, description=flow.description, version=program.version, inputs=flow.input_schema
+        name=name,
+        file=file,
+        kinds=[flow.nodes[node].type for node in flow.graph.order],
+        flow=flow.name,
+        description=flow.description,
+        version=program.version,
+        inputs=flow.input_schema,
     )
 
 
@@ -81,7 +94,8 @@ async def stored_version(client: Connected, version: str) -> Program:
 @router.get("/flows")
 async def list_flows(site: Served) -> list[FlowFile]:
     """Each file in workflows/, checked as `perdure validate` would."""
-    return await asyncio.to_thread(lambda: [_describe(site, name) for name in catalog.flow_files(site.client.config)])
+    files = catalog.flow_files(site.client.config)
+    return await asyncio.to_thread(lambda: [_describe(site, name, path) for name, path in files.items()])
 
 
 @router.get("/flows/{name}")
