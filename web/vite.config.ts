@@ -1,8 +1,18 @@
 import react from "@vitejs/plugin-react";
-import { defineConfig } from "vite";
+import { readFileSync } from "node:fs";
+import { defineConfig, type Plugin } from "vite";
+
+/** Vite lists the licences of code, but not of fonts. */
+const fontLicense: Plugin = {
+  name: "font-license",
+  generateBundle() {
+    const source = readFileSync("node_modules/@fontsource-variable/inter/LICENSE");
+    this.emitFile({ type: "asset", fileName: "font-license.txt", source });
+  },
+};
 
 export default defineConfig({
-  plugins: [react()],
+  plugins: [react(), fontLicense],
   build: {
     outDir: "../src/perdure/server/static",
     emptyOutDir: true,

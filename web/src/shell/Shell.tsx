@@ -6,6 +6,7 @@ import {
   MessagesSquare,
   Monitor,
   Moon,
+  PenTool,
   Rocket,
   Sun,
   Workflow,
@@ -16,10 +17,12 @@ import { useRequests } from "../api/queries";
 import { signOut, useSession } from "../api/session";
 import { Button } from "../design/Button";
 import { Segments } from "../design/choices";
+import { plural } from "../design/format";
 import { setTheme, useTheme } from "../design/theme";
 
 const PLACES = [
   ["/flows", "Flows", Workflow],
+  ["/canvas", "Canvas", PenTool],
   ["/runs", "Runs", ListChecks],
   ["/inbox", "Inbox", Inbox],
   ["/releases", "Releases", Rocket],
@@ -45,7 +48,8 @@ export function Brand() {
 export function Shell({ children }: { children: ReactNode }) {
   const [location] = useLocation();
   const session = useSession().data;
-  const waiting = useRequests().data?.length ?? 0;
+  const requests = useRequests();
+  const waiting = requests.data?.length ?? 0;
   return (
     <div className="shell">
       <a className="skip button" href="#content">
@@ -54,7 +58,7 @@ export function Shell({ children }: { children: ReactNode }) {
       <aside className="side">
         <Brand />
         <nav aria-label="Pages">
-          {PLACES.map(([path, name, Icon]) => {
+          {PLACES.filter(([path]) => path !== "/canvas" || session?.roles.includes("edit")).map(([path, name, Icon]) => {
             const here = location.startsWith(path);
             return (
               <Link
@@ -65,12 +69,18 @@ export function Shell({ children }: { children: ReactNode }) {
               >
                 <Icon />
                 {name}
-                {path === "/inbox" && waiting > 0 && <span className="tally">{waiting > 99 ? "99+" : waiting}</span>}
+                {path === "/inbox" && waiting > 0 && <span className="tally">{waiting}{requests.hasNextPage && "+"}</span>}
               </Link>
             );
           })}
         </nav>
         <div className="account">
+          {session && (
+            <div className="row small workers wide-only" data-tone={session.workers ? "good" : "warn"} title={session.workers ? undefined : "Runs wait until “perdure up” or “perdure worker” is running."}>
+              <span className="clip">{session.project}</span>
+              <span className="muted">{session.workers ? plural(session.workers, "worker") : "no worker"}</span>
+            </div>
+          )}
           <Segments label="Theme" options={THEMES} value={useTheme()} onChange={setTheme} />
           <div className="row">
             <div className="grow small wide-only">

@@ -1,0 +1,7 @@
+#!/bin/sh
+# Writes the API's types, as the server's own routes give them, to the file named or to src/api/schema.d.ts.
+set -eu
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+"${PYTHON:-../.venv/bin/python}" openapi.py >"$scratch/openapi.json"
+openapi-typescript "$scratch/openapi.json" --default-non-nullable=false --output "${1:-src/api/schema.d.ts}" >/dev/null
