@@ -17,6 +17,7 @@ from temporalio.service import GrpcCompression, RPCError, RPCStatusCode
 from perdure.config import Config
 from perdure.core.plain import digest
 from perdure.core.resolve import Cache, Resolver, new_cache
+from perdure.encryption import data_converter
 from perdure.errors import InvalidError, PerdureError
 from perdure.stack import Notice, Stack
 from perdure.store import runs
@@ -59,7 +60,7 @@ def _runtime() -> Runtime:
 
 async def connect_temporal(settings: dict[str, Any]) -> Temporal:
     try:
-        return await Temporal.connect(**settings, runtime=_runtime())
+        return await Temporal.connect(**settings, data_converter=data_converter(), runtime=_runtime())
     except (RuntimeError, ValueError) as error:
         cause = str(error).removeprefix("Failed client connect: ")[:300]
         message = f"Temporal at {settings['target_host']} is out of reach. Check TEMPORAL_ADDRESS, TLS and the key."

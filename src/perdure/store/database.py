@@ -4,11 +4,14 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from typing import Any
 
 import asyncpg
 
+from perdure.encryption import Keys
 from perdure.errors import InvalidError, PerdureError
+from perdure.store.keys import admit, application_name
 from perdure.store.migrate import migrate
 
 logger = logging.getLogger("perdure")
@@ -52,6 +55,25 @@ async def _keep_session(connection: Any) -> None:
     """No statement of ours leaves anything behind, so the pool's round trip to reset a connection is saved."""
 
 
+async def _encrypt(keys: Keys, connection: Any) -> None:
+    def decrypt(data: bytes) -> bytes:
+        try:
+            return keys.decrypt(data)
+        except InvalidError as error:
+            # No run fails for want of a key: its work waits for a worker that has it.
+            raise (StoreUnavailable(error.code, error.message) if error.code == "no_key" else error) from None
+
+    if keys.ids:
+        await connection.set_type_codec(
+            "bytea", schema="pg_catalog", encoder=keys.encrypt, decoder=decrypt, format="binary"
+        )
+
+
+def _options(keys: Keys) -> dict[str, Any]:
+    settings = {"application_name": application_name(keys)}
+    return {"timeout": 10, "command_timeout": STATEMENT_SECONDS, "server_settings": settings}
+
+
 class Database:
     def __init__(self, dsn: str, pool: "asyncpg.Pool[asyncpg.Record]", *, patient: bool = False) -> None:
         self._dsn = dsn
@@ -61,15 +83,16 @@ class Database:
     @classmethod
     async def connect(cls, dsn: str) -> "Database":
         """Connect, and bring the schema up to date."""
+        keys = Keys()
         with _explained():
             try:
                 pool = await asyncpg.create_pool(
                     dsn,
                     min_size=1,
                     max_size=POOL_SIZE,
-                    timeout=10,
-                    command_timeout=STATEMENT_SECONDS,
+                    init=partial(_encrypt, keys),
                     reset=_keep_session,
+                    **_options(keys),
                 )
             except ValueError:
                 # Its text may quote the password.
@@ -77,6 +100,7 @@ class Database:
             try:
                 async with pool.acquire() as connection:
                     await migrate(connection)
+                    await admit(connection, keys)
             except BaseException:
                 pool.terminate()
                 raise
@@ -121,4 +145,6 @@ class Database:
     async def session(self) -> "asyncpg.Connection[asyncpg.Record]":
         """A connection of one's own, for what a pool drops: listening and session locks."""
         with _explained():
-            return await asyncpg.connect(self._dsn, timeout=10, command_timeout=STATEMENT_SECONDS)
+            connection = await asyncpg.connect(self._dsn, **_options(keys := Keys()))
+            await _encrypt(keys, connection)
+            return connection

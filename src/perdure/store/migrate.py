@@ -8,20 +8,20 @@ from perdure.errors import PerdureError
 _LOCK = 0x70657264
 
 
-async def _applied(connection: Any) -> int:
+async def _applied(connection: Any) -> set[int]:
     if not await connection.fetchval(
         "SELECT true FROM pg_tables WHERE schemaname = 'perdure' AND tablename = 'migrations'"
     ):
-        return 0
-    return int(await connection.fetchval("SELECT max(number) FROM perdure.migrations"))
+        return set()
+    return {row["number"] for row in await connection.fetch("SELECT number FROM perdure.migrations")}
 
 
 async def migrate(connection: Any) -> None:
-    scripts = sorted(files("perdure.store").joinpath("migrations").iterdir(), key=lambda script: script.name)
+    scripts = {int(script.name[:4]): script for script in files("perdure.store").joinpath("migrations").iterdir()}
     applied = await _applied(connection)
-    if applied > len(scripts):
+    if applied - scripts.keys():
         raise PerdureError("newer_format", "The database was set up by a newer Perdure. Upgrade this one.")
-    if applied == len(scripts):
+    if applied == scripts.keys():
         return
     async with connection.transaction():
         # Whoever starts second waits here, and then finds nothing left to do.
@@ -30,7 +30,6 @@ async def migrate(connection: Any) -> None:
             "CREATE SCHEMA IF NOT EXISTS perdure;"
             "CREATE TABLE IF NOT EXISTS perdure.migrations (number integer PRIMARY KEY, at timestamptz DEFAULT now())"
         )
-        applied = await connection.fetchval("SELECT coalesce(max(number), 0) FROM perdure.migrations")
-        for number, script in enumerate(scripts[applied:], applied + 1):
-            await connection.execute(script.read_text(), timeout=600)
+        for number in sorted(scripts.keys() - await _applied(connection)):
+            await connection.execute(scripts[number].read_text(), timeout=600)
             await connection.execute("INSERT INTO perdure.migrations (number) VALUES ($1)", number)
