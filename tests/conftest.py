@@ -7,7 +7,7 @@ from perdure.testing import ScriptedModel
 from tests.kit.project import Project
 
 OUTSIDE_SETTINGS = ("PERDURE_", "TEMPORAL_", "OPENAI_", "OTEL_")
-KEPT = ("PERDURE_CACHE", "PERDURE_CONDA_CHANNEL")
+KEPT = ("PERDURE_CACHE", "PERDURE_CONDA_CHANNEL", "PERDURE_REQUIRE_BROWSER")
 
 
 def pytest_configure():

@@ -8,12 +8,15 @@ from temporalio.common import RawValue
 from perdure.core.effects import Call, Lookup, Outcome, Record
 
 RUN = "perdure.run"
+CANARY = "perdure.canary"
+CHECK = "perdure.check"
 
 DECISION = "decision"
 EVENT = "event"
 PAUSE = "pause"
 RESUME = "resume"
 LATE_RESULT = "late_result"
+MOVE = "move"
 
 CALL = "perdure.call"
 QUICK_CALL = "perdure.quick_call"
@@ -27,6 +30,9 @@ SIGNAL_TIMES = "perdure.signal_times"
 GROUPS = "perdure.groups"
 PREPARE = "perdure.prepare"
 OUTPUTS = "perdure.outputs"
+MOVED = "perdure.moved"
+JUDGE_CANARY = "perdure.judge_canary"
+CHECK_CODE = "perdure.check_code"
 
 CARRY_BYTES = 256 * 1024
 """A larger program or state is stored in pages."""
@@ -94,6 +100,17 @@ class Batch(Record):
     fence: list[int]
     events: list[dict[str, Any]]
     summary: dict[str, Any]
+
+
+class Move(Record):
+    """A run as another version would have it after the first `seq` events. `events` tell of the steps that it adds."""
+
+    version: str
+    by: str
+    seq: int
+    program: str
+    state: str
+    events: list[dict[str, Any]] = []
 
 
 class Launch(Record):

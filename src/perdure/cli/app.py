@@ -22,7 +22,8 @@ SECTIONS = {
     "Runs": ["run", "start", "wait", "show", "runs", "send", "pause", "resume", "cancel", "retry"],
     "People": ["approvals", "approve", "reject", "answer", "audit"],
     "Replay": ["history", "replay", "diff", "fork"],
-    "Services": ["up", "down", "worker", "serve", "token", "schedule", "prune"],
+    "Knowledge and conversations": ["kb", "chat", "memory", "erase"],
+    "Services": ["up", "down", "worker", "serve", "token", "alerts", "schedule", "prune"],
 }
 
 

@@ -16,7 +16,7 @@ from perdure.core.state import Status
 from perdure.errors import PerdureError
 from perdure.flows import load_flow
 from perdure.stack import Notice, to_stderr
-from perdure.starter import deciding, forking, starting, watching
+from perdure.starter import choosing, deciding, forking, starting, watching
 from perdure.starter.audit import Entry, audit_trail
 from perdure.starter.connection import Connection
 from perdure.starter.following import follow
@@ -72,6 +72,10 @@ class Client:
         """Check a flow, given as a file, a name in `workflows/` or a model. Raises FlowError with every problem."""
         return flow if isinstance(flow, Program) else load_flow(flow, self.config)
 
+    async def resolve(self, flow: FlowSource) -> Program:
+        """As `load`, but the name of a deployed flow gives its current version."""
+        return await choosing.current(self.connection, flow)
+
     # Starting.
 
     async def start(
@@ -85,11 +89,12 @@ class Client:
         by: str | None = None,
     ) -> Run:
         """Return at once. The same `id` with the same inputs gives the same run. `by` says who starts it."""
-        program, starters = self.load(flow), [by or user or starting.whoami()]
+        chosen = await choosing.choose(self.connection, flow, key=session or id)
+        starters = [by or user or starting.whoami()]
         row = await starting.record(
-            self.connection, program, inputs or {}, run=id, session=session, user=user, starters=starters
+            self.connection, chosen, inputs or {}, run=id, session=session, user=user, starters=starters
         )
-        await starting.launch(self.connection, row, program)
+        await starting.launch(self.connection, row, chosen.program)
         return await self._view(row)
 
     async def run(self, flow: FlowSource, inputs: Mapping[str, Any] | None = None, *, id: str | None = None) -> Run:
@@ -115,7 +120,7 @@ class Client:
         by: str | None = None,
     ) -> Run:
         """Start a new run from an old one. Only what depends on the change is called again."""
-        parent, program = await self.connection.row(_id(run)), None if flow is None else self.load(flow)
+        parent, program = await self.connection.row(_id(run)), None if flow is None else await self.resolve(flow)
         changed: dict[str, Any] = {"results": set, "rerun": rerun, "inputs": inputs, "program": program}
         return await self._view(await forking.fork(self.connection, parent, **changed, run=id, by=by))
 
