@@ -2,14 +2,16 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import asyncpg
 from pydantic import BaseModel
 
 from perdure.config import FILE_NAME, Config
+from perdure.encryption import Keys, Pinned
 from perdure.errors import InvalidError, PerdureError, suggest
-from perdure.nodes.retrieve import BASE_NAME
+from perdure.nodes.retrieve import BASE_NAME, BASE_NAME_RULE
 
 LOCAL = "local:"
 DEFAULT_MODEL = f"{LOCAL}Xenova/all-MiniLM-L6-v2"
@@ -28,6 +30,7 @@ class Base(BaseModel):
     model: str
     model_id: str
     dimensions: int | None
+    key_id: str | None
     understands: dict[str, bool]
     languages: list[str]
     passages: int
@@ -50,6 +53,9 @@ class Base(BaseModel):
     def vector_index(self) -> str:
         return f"""CREATE INDEX passages_{self.id}_by_meaning ON {self.passages_table}
             USING hnsw (embedding halfvec_ip_ops)"""
+
+    def pinned(self, terms: Iterable[bytes]) -> list[Pinned]:
+        return [Pinned(term, self.key_id) for term in terms]
 
     def check_model(self, config: Config, model: str | None = None) -> None:
         """Vectors of two models can't be compared, even when they have the same length."""
@@ -89,9 +95,10 @@ async def find_or_create(sql: Any, config: Config, queue: str, name: str, model:
         *(about := (queue, _checked(name), first, model_id(config, first))),
     )
     await sql.execute(
-        """INSERT INTO perdure.bases (queue, name, model, model_id) SELECT $1, $2, $3, $4
+        """INSERT INTO perdure.bases (queue, name, model, model_id, key_id) SELECT $1, $2, $3, $4, $5
         WHERE NOT EXISTS (SELECT FROM perdure.bases WHERE queue = $1 AND name = $2) ON CONFLICT DO NOTHING""",
         *about,
+        Keys().current,
     )
     base = await find(sql, queue, name)
     base.check_model(config, model)
@@ -102,10 +109,10 @@ async def create_tables(sql: Any, base: Base, dimensions: int, understands: dict
     await sql.execute(f"""
         CREATE TABLE {base.passages_table} (
             id integer PRIMARY KEY, source text NOT NULL, page integer, language text NOT NULL,
-            embedding halfvec({dimensions}) NOT NULL, text text NOT NULL
+            embedding halfvec({dimensions}) NOT NULL, text bytea NOT NULL
         ) WITH (toast_tuple_target = 8160);
         CREATE TABLE {base.postings_table} (
-            term text COLLATE "C", block integer, entries bytea NOT NULL, PRIMARY KEY (term, block)
+            term bytea, block integer, entries varbit NOT NULL, PRIMARY KEY (term, block)
         ) WITH (fillfactor = 80, toast_tuple_target = 8160)""")
     if dimensions <= MAX_INDEXED_DIMENSIONS:
         await sql.execute(base.vector_index)
@@ -120,8 +127,7 @@ async def drop(sql: Any, base: Base) -> None:
 
 def _checked(name: str) -> str:
     if not re.fullmatch(BASE_NAME, name):
-        rule = "Use up to 100 letters, digits, dots, dashes and underscores."
-        raise InvalidError("invalid_input", f"{name[:60]!r} can't be the name of a knowledge base. {rule}")
+        raise InvalidError("invalid_input", f"{name[:60]!r} can't be the name of a knowledge base. {BASE_NAME_RULE}")
     return name
 
 

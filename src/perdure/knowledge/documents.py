@@ -32,12 +32,12 @@ async def insert(sql: Any, base: Base, upload: Any, passages: Sequence[Indexed],
     """`upload` has the source, digest, from_file and metadata."""
     first, source = base.next_passage, upload["source"]
     rows = [
-        (number, one.piece.page, one.language, vector, one.piece.text)
+        (number, one.piece.page, one.language, vector, one.piece.text.encode())
         for number, (one, vector) in enumerate(zip(passages, vectors, strict=True), first)
     ]
     statement = f"""
         INSERT INTO {base.passages_table} SELECT id, $1, page, language, embedding::halfvec, text
-        FROM unnest($2::integer[], $3::integer[], $4::text[], $5::text[], $6::text[])
+        FROM unnest($2::integer[], $3::integer[], $4::text[], $5::text[], $6::bytea[])
             AS given (id, page, language, embedding, text)"""
     for at in range(0, len(rows), ROWS_AT_ONCE):
         await sql.execute(statement, source, *zip(*rows[at : at + ROWS_AT_ONCE], strict=True))
@@ -47,7 +47,7 @@ async def insert(sql: Any, base: Base, upload: Any, passages: Sequence[Indexed],
     await sql.execute(
         "INSERT INTO perdure.documents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
         *(base.id, source, upload["digest"], upload["from_file"], upload["metadata"], first, len(rows), words),
-        list({term for term, _, _ in packed}),
+        b"\n".join({term for term, _, _ in packed}),
     )
     await sql.execute(
         """UPDATE perdure.bases SET passages = passages + $2, next_passage = next_passage + $2, words = words + $3,
@@ -64,7 +64,7 @@ async def delete(sql: Any, base: Base, source: str) -> bool:
         return False
     numbers = range(old["first"], old["first"] + old["passages"])
     await sql.execute(f"DELETE FROM {base.passages_table} WHERE id BETWEEN $1 AND $2", numbers[0], numbers[-1])
-    await postings.remove(sql, base, old["terms"], numbers)
+    await postings.remove(sql, base, old["terms"].split(b"\n"), numbers)
     statement = "UPDATE perdure.bases SET passages = passages - $2, words = words - $3 WHERE id = $1"
     await sql.execute(statement, base.id, old["passages"], old["words"])
     return True
@@ -76,4 +76,4 @@ async def vectors_of(sql: Any, base: Base, source: str) -> dict[str, str]:
         return {}
     statement = f"""SELECT text, embedding::text FROM perdure.documents AS d JOIN {base.passages_table}
         ON id >= first AND id < first + passages WHERE base = $1 AND d.source = $2"""
-    return dict(await sql.fetch(statement, base.id, source))
+    return {text.decode(): vector for text, vector in await sql.fetch(statement, base.id, source)}

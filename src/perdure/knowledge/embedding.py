@@ -115,11 +115,7 @@ class Embedder:
         if (endpoint := resolve(self._config, model)) is None:
             raise CallError("unknown_model", f"The model '{model}' gives no embeddings.")
         self._connections = self._connections or Connections()
-        try:
-            async with asyncio.timeout(REQUEST_SECONDS):
-                return await self._connections.embed(endpoint, texts)
-        except TimeoutError:
-            raise CallError("timeout", f"{endpoint} gave no embeddings in time.", retry=True) from None
+        return await self._connections.embed(endpoint, texts, REQUEST_SECONDS)
 
 
 def _normalised(model: str, given: list[Any], count: int, dimensions: int | None) -> Vectors:

@@ -1,4 +1,7 @@
-"""The keyword index. A row packs one term's entries for a block of passages, so BM25 is exact and reads few rows."""
+"""The keyword index. A row packs one term's entries for a block of passages, so BM25 is exact and reads few rows.
+
+Entries are `varbit`, since Postgres must append to them and a `bytea` may be encrypted.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -17,7 +20,7 @@ ROWS_AT_ONCE = 20_000
 _ENTRY = np.dtype([("passage", "<u4"), ("count", "<u2"), ("length", "<u2")])
 
 Scores = NDArray[np.float64]
-Row = tuple[str, int, bytes]
+Row = tuple[bytes, int, bytes]
 
 
 def pack(first: int, passages: Sequence[Counter[str]]) -> list[Row]:
@@ -26,32 +29,34 @@ def pack(first: int, passages: Sequence[Counter[str]]) -> list[Row]:
         length = counts.total()
         for term, count in counts.items():
             entries[term, number // BLOCK].append((number, count, length))
-    return [(term, block, np.array(found, _ENTRY).tobytes()) for (term, block), found in entries.items()]
+    return [(term.encode(), block, np.array(found, _ENTRY).tobytes()) for (term, block), found in entries.items()]
 
 
 async def add(sql: Any, base: Base, rows: Sequence[Row]) -> None:
     statement = f"""
-        INSERT INTO {base.postings_table} AS old SELECT * FROM unnest($1::text[], $2::integer[], $3::bytea[])
+        INSERT INTO {base.postings_table} AS old SELECT * FROM unnest($1::bytea[], $2::integer[], $3::varbit[])
         ON CONFLICT (term, block) DO UPDATE SET entries = old.entries || excluded.entries"""
     for at in range(0, len(rows), ROWS_AT_ONCE):
-        await sql.execute(statement, *zip(*rows[at : at + ROWS_AT_ONCE], strict=True))
+        terms, blocks, entries = zip(*rows[at : at + ROWS_AT_ONCE], strict=True)
+        await sql.execute(statement, base.pinned(terms), blocks, entries)
 
 
-async def remove(sql: Any, base: Base, terms: Sequence[str], numbers: range) -> None:
+async def remove(sql: Any, base: Base, terms: Sequence[bytes], numbers: range) -> None:
     statement = f"DELETE FROM {base.postings_table} WHERE term = ANY($1) AND block = $2 RETURNING term, entries"
     for block in range(numbers.start // BLOCK, numbers[-1] // BLOCK + 1):
         kept = []
-        for term, packed in await sql.fetch(statement, terms, block):
-            entries = np.frombuffer(packed, _ENTRY)
+        for term, packed in await sql.fetch(statement, base.pinned(terms), block):
+            entries = np.frombuffer(packed.bytes, _ENTRY)
             others = entries[(entries["passage"] < numbers.start) | (entries["passage"] >= numbers.stop)]
             kept += [(term, block, others.tobytes())] if len(others) else []
         await add(sql, base, kept)
 
 
 async def read(sql: Any, base: Base, words: Sequence[frozenset[str]]) -> dict[str, bytes]:
-    statement = f"""SELECT wanted, (SELECT string_agg(entries, '') FROM {base.postings_table} WHERE term = wanted)
-        FROM unnest($1::text[]) AS wanted"""
-    return {term: packed or b"" for term, packed in await sql.fetch(statement, list(frozenset().union(*words)))}
+    statement = f"""SELECT wanted, ARRAY(SELECT entries FROM {base.postings_table} WHERE term = wanted)
+        FROM unnest($1::bytea[]) AS wanted"""
+    rows = await sql.fetch(statement, base.pinned(term.encode() for term in frozenset().union(*words)))
+    return {term.decode(): b"".join(block.bytes for block in blocks) for term, blocks in rows}
 
 
 def score(base: Base, words: Sequence[frozenset[str]], found: dict[str, bytes]) -> Scores:

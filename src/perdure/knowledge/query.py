@@ -7,9 +7,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from perdure.core.plain import as_text
 from perdure.errors import InvalidError
-from perdure.nodes.retrieve import BASE_NAME, MAX_TOP_K
+from perdure.nodes.retrieve import BASE_NAME, MAX_QUERY_CHARS, MAX_TOP_K
 
-MAX_QUERY_CHARS = 10_000
 MAX_FIELDS = 50
 MAX_VALUE_CHARS = 1000
 

@@ -35,7 +35,7 @@ async def rank(sql: Any, base: Base, query: Query, vector: str | None) -> list[P
         matching = matching[np.argpartition(-keyword[matching], count)[:count]]
     near = [] if vector is None else await nearest(sql, base, vector, count, allowed)
     rows = await sql.fetch(
-        f"""SELECT id, source, page, language, text, -(embedding <#> $2::text::halfvec) AS cosine,
+        f"""SELECT id, source, page, language, text, -(embedding <#> (SELECT $2::text::halfvec)) AS cosine,
             (SELECT metadata FROM perdure.documents AS d WHERE base = $3 AND d.source = p.source)
         FROM {base.passages_table} AS p WHERE id = ANY($1)""",
         *([*matching.tolist(), *near], vector, base.id),
@@ -63,11 +63,12 @@ def _cut_off(weight: float) -> float:
 async def nearest(sql: Any, base: Base, vector: str, count: int, allowed: Numbers | None) -> list[int]:
     size = base.passages if allowed is None else len(allowed)
     exact = size <= SCANNED or (base.dimensions or 0) > MAX_INDEXED_DIMENSIONS
-    # Adding 0 hides a column from its index, which is how each case gets its plan.
+    # The subquery is parsed once, not once a row. Adding 0 hides the column from its index.
+    distance = "embedding <#> (SELECT $1::text::halfvec)"
     if exact:
-        among, order = "id = ANY($3)", "(embedding <#> $1::text::halfvec) + 0"
+        among, order = "id = ANY($3)", f"({distance}) + 0"
     else:
-        among, order = "get_bit($3::bytea, id) = 1", "embedding <#> $1::text::halfvec"
+        among, order = "get_bit($3::varbit, id) = 1", distance
         await sql.execute(
             f"""SET LOCAL hnsw.ef_search = {max(BEAM, count)}; SET LOCAL hnsw.iterative_scan = relaxed_order;
             SET LOCAL enable_seqscan = off"""
@@ -82,7 +83,7 @@ async def nearest(sql: Any, base: Base, vector: str, count: int, allowed: Number
 def _bits(numbers: Numbers, size: int) -> bytes:
     bits = np.zeros(size, np.bool_)
     bits[numbers] = True
-    return np.packbits(bits, bitorder="little").tobytes()
+    return np.packbits(bits).tobytes()
 
 
 async def _allowed(sql: Any, base: Base, where: dict[str, list[str]]) -> Numbers:
@@ -91,16 +92,16 @@ async def _allowed(sql: Any, base: Base, where: dict[str, list[str]]) -> Numbers
     for place, (key, choices) in enumerate(where.items(), 2):
         tests.append(f"source = ANY(${place})" if key == "source" else f"metadata @> ANY(${place}::jsonb[])")
         values.append(choices if key == "source" else [json.dumps({key: choice}) for choice in choices])
-    statement = f"""SELECT string_agg(int4send(first) || int4send(passages), '') FROM perdure.documents
+    statement = f"""SELECT array_agg(first), array_agg(passages) FROM perdure.documents
         WHERE base = $1 AND {" AND ".join(tests)}"""
-    firsts, counts = np.frombuffer(await sql.fetchval(statement, base.id, *values) or b"", ">i4").reshape(-1, 2).T
+    firsts, counts = (np.array(column or (), np.int64) for column in await sql.fetchrow(statement, base.id, *values))
     numbers: Numbers = np.arange(counts.sum()) + np.repeat(firsts - (counts.cumsum() - counts), counts)
     return numbers
 
 
 def _passage(score: float, row: Any) -> Passage:
-    metadata = json.loads(row["metadata"])
-    return Passage(text=row["text"], source=row["source"], score=round(score, 4), page=row["page"], metadata=metadata)
+    text, metadata = row["text"].decode(), json.loads(row["metadata"])
+    return Passage(text=text, source=row["source"], score=round(score, 4), page=row["page"], metadata=metadata)
 
 
 def _within(passages: list[Passage], max_chars: int | None) -> list[Passage]:

@@ -1,6 +1,7 @@
 """An answer that must cite the passages that it was given, and no others."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from perdure.core.check import Check
@@ -45,13 +46,18 @@ def _schema(passages: list[Json], answer: Schema) -> Schema:
 
 def _cited(reply: Json, passages: list[Json]) -> list[int]:
     """The numbers in `citations`, and those marked in the answer's text, unless a passage has that mark itself."""
-    marks = [mark for mark in _MARK.finditer(as_text(reply["answer"])) if _is_citation(mark, reply, passages)]
+    marks = [mark for text in _texts(reply["answer"]) for mark in _MARK.finditer(text)]
+    marks = [mark for mark in marks if not any(mark[0] in as_text(passage["text"]) for passage in passages)]
     marked = [int(number) for mark in marks for number in re.findall(r"\d+", mark[1])]
     return list(dict.fromkeys([*map(int, reply["citations"]), *marked]))
 
 
-def _is_citation(mark: re.Match[str], reply: Json, passages: list[Json]) -> bool:
-    return isinstance(reply["answer"], str) and not any(mark[0] in as_text(passage["text"]) for passage in passages)
+def _texts(answer: Any) -> Iterator[str]:
+    if isinstance(answer, str):
+        yield answer
+    elif isinstance(answer, dict | list):
+        for part in answer.values() if isinstance(answer, dict) else answer:
+            yield from _texts(part)
 
 
 @computed("cite.fault")

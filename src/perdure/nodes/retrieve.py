@@ -12,7 +12,9 @@ from perdure.core.values import Value, fields, inline, length_of
 
 EMPTY = "empty"
 BASE_NAME = r"^\w[\w.-]{0,99}$"
+BASE_NAME_RULE = "Use up to 100 letters, digits, dots, dashes and underscores."
 MAX_TOP_K = 100
+MAX_QUERY_CHARS = 10_000
 
 PASSAGE = object_of({"text": STRING, "source": STRING, "score": NUMBER, "page": optional(INTEGER), "metadata": ANY})
 PASSAGE["required"] = ["text", "source", "score"]

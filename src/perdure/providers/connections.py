@@ -50,7 +50,7 @@ class Connections:
         timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS, read=silence)
         with _translated(endpoint):
             async with asyncio.timeout(total):
-                response = await self._post(endpoint, content, timeout)
+                response = await self._post(endpoint, "chat/completions", content, timeout)
                 try:
                     await _read(response, completion)
                 finally:
@@ -59,6 +59,22 @@ class Connections:
             completion.adopt_rejected_call()
             if completion.error:
                 raise Complaint(None, completion.error, response.headers)
+
+    async def embed(self, endpoint: Endpoint, texts: list[str], seconds: float) -> list[list[float]]:
+        """What the server gives for each text, in their order."""
+        body = {**endpoint.settings.extra_body, "model": endpoint.model, "input": texts, "encoding_format": "float"}
+        timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
+        try:
+            with _translated(endpoint):
+                async with asyncio.timeout(seconds):
+                    response = await self._post(endpoint, "embeddings", encode(body), timeout)
+                    try:
+                        listed = json.loads(await response.aread())["data"]
+                    finally:
+                        await response.aclose()
+                return [one["embedding"] for one in sorted(listed, key=lambda one: one.get("index") or 0)]
+        except Complaint as complaint:
+            raise classify(complaint, endpoint) from None
 
     async def only_model(self, endpoint: Endpoint) -> str:
         try:
@@ -78,7 +94,7 @@ class Connections:
             )
         return names[0]
 
-    async def _post(self, endpoint: Endpoint, content: bytes, timeout: httpx2.Timeout) -> httpx2.Response:
+    async def _post(self, endpoint: Endpoint, route: str, content: bytes, timeout: httpx2.Timeout) -> httpx2.Response:
         """A pooled connection may be one that the server has just closed. llama.cpp does so after every stream."""
         client, options = self._client(endpoint)
         options = {**options, "timeout": timeout}
@@ -86,7 +102,7 @@ class Connections:
         while True:
             try:
                 return await client.post(
-                    endpoint.chat_url, cast_to=httpx2.Response, content=content, options=options, stream=True
+                    endpoint.url(route), cast_to=httpx2.Response, content=content, options=options, stream=True
                 )
             except openai.APIConnectionError as error:
                 cause = _root_cause(error)

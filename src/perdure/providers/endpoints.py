@@ -70,12 +70,11 @@ class Endpoint:
         version = self.settings.api_version
         return dict(parse_qsl(self.parts.query)) | ({"api-version": version} if version else {})
 
-    @property
-    def chat_url(self) -> str:
+    def url(self, route: str) -> str:
         base = self.address
         if self.settings.api_version and "/openai/" not in self.parts.path.rstrip("/"):
             base = f"{base.removesuffix('/openai')}/openai/deployments/{quote(self.model, safe='')}"
-        return f"{base}/chat/completions"
+        return f"{base}/{route}"
 
     def __str__(self) -> str:
         return f"Model '{self.model or self.name}' at {self.address}"

@@ -1,5 +1,6 @@
 """The kinds of tool that an agent can have. A new kind is one class and one line in `_KINDS`."""
 
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
@@ -10,11 +11,13 @@ from perdure.core.graph import Graph
 from perdure.core.requests import Request
 from perdure.core.step import Step
 from perdure.core.types import BOOLEAN, STRING, array_of, object_of
-from perdure.core.values import Value, fields, inline
+from perdure.core.values import Value, fields, inline, length_of, part_of
 from perdure.nodes.approval import Approval
 from perdure.nodes.flow import Subflow, conforming
+from perdure.nodes.retrieve import BASE_NAME, BASE_NAME_RULE, MAX_QUERY_CHARS
 
 FLOW = "flow:"
+KNOWLEDGE = "knowledge:"
 ASK = "ask_user"
 PLAN = "update_plan"
 
@@ -101,6 +104,27 @@ def _unasked(program: Program, flow: str, graph: Graph, seen: set[str]) -> Itera
                 yield from _unasked(program, key, program.flows[key].graph, seen)
 
 
+class _Knowledge(Kind):
+    def check(self, check: Check, place: Place, name: str) -> None:
+        if not re.fullmatch(BASE_NAME, name.removeprefix(KNOWLEDGE)):
+            check.problem(place, "unknown_tool", f"'{name}' can't name a knowledge base.", BASE_NAME_RULE)
+
+    def describe(self, step: Step, name: str) -> dict[str, Any]:
+        description = (
+            f"Search the documents of '{name.removeprefix(KNOWLEDGE)}' with a question or keywords. "
+            "Gives the best passages, each with its source."
+        )
+        query = {**STRING, "minLength": 1, "maxLength": MAX_QUERY_CHARS}
+        return {"name": name, "description": description, "parameters": object_of({"query": query})}
+
+    def begin(self, step: Step, key: str, name: str, args: Value, *, approved: bool) -> None:
+        request = fields(knowledge=inline(name.removeprefix(KNOWLEDGE)), query=part_of(args, "query"))
+        step.call("retrieve", request, key, keep_failure=True)
+
+    def resume(self, step: Step, key: str, name: str, stage: str, value: Value) -> Value | None:
+        return fields(data=value) if length_of(value) else inline({"said": "No passage is relevant to that query."})
+
+
 class _Ask(Kind):
     def describe(self, step: Step, name: str) -> dict[str, Any]:
         description = "Ask the user one question and wait for the answer. Use it for what no other tool can find."
@@ -129,7 +153,7 @@ class _Plan(Kind):
         return inline({"said": "The plan is approved." if approved else "The plan is saved."})
 
 
-_KINDS: dict[str, Kind] = {FLOW: _Flow(), ASK: _Ask(), PLAN: _Plan()}
+_KINDS: dict[str, Kind] = {FLOW: _Flow(), KNOWLEDGE: _Knowledge(), ASK: _Ask(), PLAN: _Plan()}
 _FUNCTION = _Function()
 
 

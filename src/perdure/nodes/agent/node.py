@@ -64,6 +64,9 @@ class Agent(Llm):
         for at, name in enumerate(self.approvers):
             if "{{" in name or not name.strip():
                 check.problem(("approvers", at), "bad_setting", "An agent's approvers are plain names or groups.")
+        if self.cite is not None:
+            fix = "Give it the tool knowledge:NAME, or answer in an llm node with 'cite'."
+            check.problem(("cite",), "bad_setting", "An agent has no 'cite'.", fix)
         return super().check(check)
 
     def _meant_by(self, pattern: str) -> list[str]:

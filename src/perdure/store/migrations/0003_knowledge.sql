@@ -7,6 +7,8 @@ CREATE TABLE perdure.bases (
     model text NOT NULL,
     model_id text NOT NULL,
     dimensions integer,
+    -- Terms are found by equality, so they keep the encryption key that the base began with.
+    key_id text,
     -- For each language that the model was tried in, whether it understood.
     understands jsonb NOT NULL DEFAULT '{}',
     languages text[] NOT NULL DEFAULT '{}',
@@ -26,7 +28,8 @@ CREATE TABLE perdure.documents (
     first integer NOT NULL,
     passages integer NOT NULL,
     words integer NOT NULL,
-    terms text[] NOT NULL,
+    -- One a line, to find its postings again.
+    terms bytea NOT NULL,
     added_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (base, source)
 ) WITH (toast_tuple_target = 256);
