@@ -75,7 +75,7 @@ def _candidates(written: str, folder: Path, config: Config) -> Iterator[Path]:
     yield config.root / written
 
 
-def _find(written: str, folder: Path, config: Config) -> Path | None:
+def find_file(written: str, folder: Path, config: Config) -> Path | None:
     return next((path.resolve() for path in _candidates(written, folder, config) if os.path.isfile(path)), None)  # noqa: PTH113
 
 
@@ -90,16 +90,16 @@ def _find_first(written: str, config: Config) -> Path:
     # A bare name means the project's flow, whatever else of that name lies in the current folder.
     bare = not written.endswith(SUFFIXES) and Path(written).name == written
     for folder in (config.root / FOLDER, Path.cwd()) if bare else (Path.cwd(),):
-        if found := _find(written, folder, config):
+        if found := find_file(written, folder, config):
             return found
     fix = _nearby(written, Path.cwd(), config) or f"Give a YAML file, or the name of one in {FOLDER}/."
     raise FlowError([Problem("unknown_flow", "There is no such flow file.", written, fix=fix)])
 
 
-def _walk(nodes: Mapping[str, Node], place: Place = ()) -> Iterator[tuple[Place, Node]]:
+def walk_nodes(nodes: Mapping[str, Node], place: Place = ()) -> Iterator[tuple[Place, Node]]:
     for name, node in nodes.items():
         yield (*place, "nodes", name), node
-        yield from _walk(node.body(), (*place, "nodes", name))
+        yield from walk_nodes(node.body(), (*place, "nodes", name))
 
 
 class _Loader:
@@ -116,7 +116,7 @@ class _Loader:
         # A flow that lies outside the project brings its own folder along.
         homes = (self.config.root.resolve(), *(source.folder for source in sources))
         for source in sources:
-            for place, node in _walk(source.flow.nodes):
+            for place, node in walk_nodes(source.flow.nodes):
                 for setting, written in node.subflows():
                     linked = self.link(source, (*place, *setting), written, homes)
                     if linked:
@@ -132,7 +132,7 @@ class _Loader:
     def link(self, source: Source, place: Place, written: str, homes: tuple[Path, ...]) -> Source | None:
         beside = (source.folder / written, *(source.folder / f"{written}{suffix}" for suffix in SUFFIXES))
         path = next((path for path in beside if path in self.unsaved), None)
-        path = path or _find(written, source.folder, self.config)
+        path = path or find_file(written, source.folder, self.config)
         if path is None:
             fix = _nearby(written, source.folder, self.config)
             source.report(place, "unknown_flow", f"There is no flow file '{written}'.", fix)
@@ -185,7 +185,7 @@ class _Loader:
 
 
 def _count(flow: Flow, document: Document) -> None:
-    if (count := sum(1 for _ in _walk(flow.nodes))) > MAX_NODES:
+    if (count := sum(1 for _ in walk_nodes(flow.nodes))) > MAX_NODES:
         message = f"The flow has {count:,} nodes; the limit is {MAX_NODES:,}."
         fix = "Split it into sub-flows, or repeat with a map."
         raise FlowError([Problem("too_large", message, document.file, document.line(("nodes",)), fix=fix)])

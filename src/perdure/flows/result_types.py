@@ -70,16 +70,26 @@ class _Entering(NodeCheck):
         return self.inner.check()
 
 
-def result_type(program: Program, site: Site, config: Config) -> Schema:
-    """What may stand in for the node's result."""
+def sources_of(program: Program, config: Config) -> dict[str, Source]:
     sources = {key: Source(flow, Document(key), config.root) for key, flow in program.flows.items()}
     for key, links in program.links.items():
         sources[key].links = {written: sources[target] for written, target in links.items()}
-    check_program(source := sources[site.flow], config)
+    return sources
+
+
+def checked_body(source: Source, path: tuple[str, ...], config: Config) -> Body:
+    """The body that these node names lead to, with the types of its results and of those around it."""
+    check_program(source, config)
     body = Body(source, config, source.flow.graph, {"inputs": source.inputs, "run": RUN})
     body.check()
-    for name in site.path:
+    for name in path:
         entering = _Entering(body, name, *body.reaches.arrive(name, False))
         entering.run()
         body = entering.inner
+    return body
+
+
+def result_type(program: Program, site: Site, config: Config) -> Schema:
+    """What may stand in for the node's result."""
+    body = checked_body(sources_of(program, config)[site.flow], site.path, config)
     return site.node.fallback_type(body.results[site.name])
