@@ -25,23 +25,29 @@ x-temporal-job: &temporal-job
     - ./docker:/setup:ro
 
 services:
-  worker:
+  worker: &perdure
     build: .
     init: true
     restart: unless-stopped
     # A stopping worker lets writes in flight finish.
     stop_grace_period: 70s
-    environment:
+    environment: &settings
       TEMPORAL_ADDRESS: temporal:7233
       PERDURE_DATABASE_URL: postgresql://perdure@database:5432/perdure
       PGPASSWORD: &database-password ${PERDURE_DATABASE_PASSWORD:-perdure}
       OTEL_EXPORTER_OTLP_ENDPOINT: http://traces:4318
       OTEL_EXPORTER_OTLP_PROTOCOL: http/protobuf
+      # Jaeger takes no metrics. To export them, set this to otlp and name their endpoint.
+      OTEL_METRICS_EXPORTER: ${OTEL_METRICS_EXPORTER:-none}
+      PERDURE_LOG_FORMAT: json
       # Passed on only when set. Add the variables that perdure.toml names.
       OPENAI_API_KEY:
       OPENAI_BASE_URL:
       PERDURE_MODEL:
       PERDURE_ENV:
+      PERDURE_ENCRYPTION_KEY:
+      PERDURE_ENCRYPTION_KEY_2:
+      OTEL_EXPORTER_OTLP_METRICS_ENDPOINT:
     volumes:
       - files:/app/files
     depends_on:
@@ -52,6 +58,21 @@ services:
       test: [CMD, perdure, doctor]
       interval: 30s
       timeout: 20s
+      start_period: 30s
+
+  # The API and the studio. To sign in: docker compose exec server perdure token create NAME --role admin
+  server:
+    <<: *perdure
+    command: [perdure, serve, --host, 0.0.0.0]
+    stop_grace_period: 15s
+    environment:
+      <<: *settings
+      PERDURE_URL: ${PERDURE_URL:-http://127.0.0.1:8400}
+    ports:
+      - 127.0.0.1:8400:8400
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8400/api/health/ready')"]
+      interval: 10s
       start_period: 30s
 
   database:

@@ -3,8 +3,9 @@
 import os
 import re
 import tomllib
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
@@ -124,6 +125,54 @@ class ServerConfig(Section):
     max_body_bytes: int = Field(16 * 2**20, gt=0)
 
 
+class WebhookConfig(Section):
+    """`secret_env` names the variable that holds the signing secret. With no `inputs`, the body is the inputs."""
+
+    flow: str
+    secret_env: str
+    scheme: Literal["standard", "github"] = "standard"
+    inputs: dict[str, Any] | None = None
+
+
+class Tier(Section):
+    """`errors` is the share of failed runs that reaches it. It calls a `tool`, or posts to a `url`."""
+
+    errors: float = Field(gt=0, le=1)
+    tool: str | None = None
+    args: dict[str, Any] = {}
+    url: str | None = None
+    body: dict[str, Any] | None = None
+    secret: str | None = None
+    fallback: str | None = None
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if self.tool is not None and self.url is not None:
+            raise ValueError("give either 'tool' or 'url'")
+        if (self.args and self.tool is None) or ((self.body or self.secret) and self.url is None):
+            raise ValueError("'args' goes with 'tool', and 'body' and 'secret' with 'url'")
+        return self
+
+
+class AlertRule(Section):
+    """It judges the runs of `flow` that ended within the `window`, once there are `min_runs` of them."""
+
+    flow: str
+    window: Annotated[Duration, Field(ge=1, le=30 * 86400)] = 600.0
+    min_runs: int = Field(20, gt=0)
+    tiers: list[Tier] = Field(min_length=1, max_length=10)
+
+    @model_validator(mode="after")
+    def _rising(self) -> Self:
+        if any(lower.errors >= higher.errors for lower, higher in pairwise(self.tiers)):
+            raise ValueError("each tier's 'errors' must be above that of the tier before")
+        if any(tier.fallback for tier in self.tiers[:-1]):
+            raise ValueError("only the top tier can have a 'fallback'")
+        if self.tiers[-1].fallback == self.flow:
+            raise ValueError("the 'fallback' must be another flow")
+        return self
+
+
 class Config(Section):
     root: Path = Field(default_factory=Path.cwd)
     name: str | None = Field(None, pattern=r"^[\w.-]{1,100}$")
@@ -138,6 +187,8 @@ class Config(Section):
     environments: dict[str, Environment] = {}
     limits: Limits = Limits()
     server: ServerConfig = ServerConfig()
+    webhooks: dict[str, WebhookConfig] = {}
+    alerts: dict[str, AlertRule] = {}
 
     @property
     def environment(self) -> Environment:

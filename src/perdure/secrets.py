@@ -28,6 +28,7 @@ class Redactor:
         names = {"OPENAI_API_KEY", "TEMPORAL_API_KEY"}
         names |= {model.api_key_env for model in config.models.values() if model.api_key_env}
         names |= {secret.env for secret in config.secrets.values()}
+        names |= {webhook.secret_env for webhook in config.webhooks.values()}
         names |= {name for server in config.mcp.values() for name in server.env if _looks_secret(name)}
         database = os.environ.get("PERDURE_DATABASE_URL", "")
         declared = {os.environ.get(name, "").strip() for name in names} | _passwords(database)

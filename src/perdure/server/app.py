@@ -3,6 +3,7 @@
 import pkgutil
 from importlib import import_module
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
 
@@ -16,6 +17,21 @@ from perdure.starter.client import Client
 
 def create_app(client: Client, url: str = "http://127.0.0.1") -> FastAPI:
     """`client` is open, and `url` is the address that people open."""
+    app = _routed()
+    site = app.state.site = Site(client, url)
+    app.state.streams = Streams(site)
+    app.router.default = pages.Pages(directory=pages.FOLDER, check_dir=False)
+    app.add_middleware(Guard, site=site)
+    explain_errors(app, site.redactor)
+    return app
+
+
+def openapi_document() -> dict[str, Any]:
+    """It needs no project and no server."""
+    return _routed().openapi()
+
+
+def _routed() -> FastAPI:
     app = FastAPI(
         title="Perdure",
         version=version("perdure"),
@@ -27,8 +43,6 @@ def create_app(client: Client, url: str = "http://127.0.0.1") -> FastAPI:
         # These records would quote bodies and exceptions unredacted.
         telemetry={"logs": False},
     )
-    site = app.state.site = Site(client, url)
-    app.state.streams = Streams(site)
     for found in pkgutil.iter_modules(routes.__path__):
         module = import_module(f"{routes.__name__}.{found.name}")
         if hasattr(module, "router"):
@@ -36,7 +50,4 @@ def create_app(client: Client, url: str = "http://127.0.0.1") -> FastAPI:
             app.include_router(
                 module.router, prefix="/api", tags=[found.name], dependencies=required, responses=RESPONSES
             )
-    app.router.default = pages.Pages(directory=pages.FOLDER, check_dir=False)
-    app.add_middleware(Guard, site=site)
-    explain_errors(app, site.redactor)
     return app

@@ -14,6 +14,7 @@ from perdure.secrets import Redactor
 from perdure.server.replays import Replays
 from perdure.starter.client import Client
 from perdure.starter.tokens import Holder, Role, Tokens
+from perdure.telemetry.metrics import Metrics
 
 
 class Site:
@@ -25,6 +26,7 @@ class Site:
         self.tokens = Tokens(client.connection)
         self.redactor = Redactor(client.config)
         self.replays = Replays(client.connection)
+        self.metrics = Metrics.configured()
         # Browsers do not keep cookies apart by port, so each project on a host names its own.
         self.cookie = f"perdure-{digest(client.task_queue.encode())[:8]}"
 

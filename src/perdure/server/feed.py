@@ -126,8 +126,10 @@ class Position:
             yield from self._write(call, update.model_copy(update={"text": whole[offset:], "offset": offset}))
 
     def _write(self, call: int, update: Update) -> Iterator[Update]:
-        before, piece = self._texts[call] if update.offset else _Text(None), update.text or ""
-        self._texts[call] = _Text(update.step, before.length + len(piece), _check(piece, before.check))
+        # An agent's answer can be completed after its call has been told of, and then needs no mark.
+        if before := self._texts.get(call) if update.offset else _Text(None):
+            piece = update.text or ""
+            self._texts[call] = _Text(update.step, before.length + len(piece), _check(piece, before.check))
         yield update
 
 

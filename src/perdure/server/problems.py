@@ -19,12 +19,18 @@ _STATUS = {
     "forbidden": 403,
     "cross_site": 403,
     "not_found": 404,
+    "not_deployed": 404,
     "too_large": 413,
     "too_many_requests": 429,
+    "no_secret": 503,
     "no_database": 503,
     "no_temporal": 503,
+    "flow_failed": 502,
+    "no_answer": 504,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "10"}}
+# OpenAI's clients would send the message again, and so run the flow again.
+_FINAL = {"X-Should-Retry": "false"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "10"}, 502: _FINAL, 504: _FINAL}
 _CODES = {404: "not_found", 405: "wrong_method", 413: "too_large"}
 
 

@@ -40,6 +40,15 @@ class _HomeBlobs:
         raise TypeError("A replay stores nothing.")
 
 
+async def in_own_loop(work: Callable[[], Awaitable[Result]]) -> Result:
+    """For work that computes for long between its awaits. It must not touch the client."""
+
+    async def main() -> Result:
+        return await work()
+
+    return await asyncio.to_thread(lambda: asyncio.run(main()))
+
+
 class Replays:
     """One at a time and in a thread, since a long run takes seconds in which other requests must be answered."""
 
@@ -55,11 +64,7 @@ class Replays:
             loaded = [(await recording.load(database, [row]))[0] for row in rows]
             for one in loaded:
                 one.blobs = MemoryBlobs(behind=_HomeBlobs(Blobs(database, one.origin.lineage)))
-
-            async def main() -> Result:
-                return await work(*loaded)
-
-            return await asyncio.to_thread(lambda: asyncio.run(main()))
+            return await in_own_loop(lambda: work(*loaded))
 
     async def of(self, row: RunRow) -> Replayed:
         key = (row.origin.lineage, row.id, row.seq)

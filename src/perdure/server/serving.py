@@ -68,3 +68,5 @@ async def serving(client: Client, listener: socket.socket, url: str | None = Non
         server.should_exit = True
         app.state.streams.close()
         await running
+        if metrics := app.state.site.metrics:
+            await asyncio.to_thread(metrics.close)

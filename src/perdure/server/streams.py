@@ -27,9 +27,12 @@ class Streams:
         self._waits: set[asyncio.Timeout] = set()
         self._closing = False
 
-    def respond(self, caller: Identity, events: Events) -> EventSourceResponse:
+    def check_room(self, caller: Identity) -> None:
         if self._open[caller.name] >= (most := self._site.client.config.server.streams):
             raise PerdureError("too_many_requests", f"A token can have {most} streams open at once.")
+
+    def respond(self, caller: Identity, events: Events) -> EventSourceResponse:
+        self.check_room(caller)
         return EventSourceResponse(self._watched(caller, events), sep="\n", send_timeout=SEND_SECONDS)
 
     def close(self) -> None:

@@ -39,9 +39,9 @@ class Issued(Holder):
     secret: str
 
 
-def _hash(secret: str) -> bytes:
+def _hash(secret: str) -> str:
     # 256 random bits can't be guessed, so a slow hash would add nothing.
-    return sha256(secret.encode(errors="replace")).digest()
+    return sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def _new_secret(kind: Kind) -> str:
@@ -101,7 +101,7 @@ class Tokens:
         if not await credentials.remove_person(self._database, self._queue, person(name)):
             raise _unknown(name)
 
-    async def _derive(self, parent: bytes, kind: Kind, life: timedelta) -> Issued | None:
+    async def _derive(self, parent: str, kind: Kind, life: timedelta) -> Issued | None:
         secret = _new_secret(kind)
         row = await credentials.derive(self._database, parent, _hash(secret), kind, life)
         return None if row is None else Issued.model_validate({**row, "secret": secret})

@@ -80,6 +80,8 @@ class _Texts:
             self._over.add(event["step"])
         elif event["kind"] == "call":
             self._over.add(event["call"])
+            if event["type"] == "model":
+                self._last_call[event["step"]] = event["call"]
 
     def note(self, update: Update) -> Iterator[Update]:
         step, call, attempt = update.step or "", update.call or "", update.attempt or 0

@@ -11,7 +11,7 @@ _LIVE = "(expires_at IS NULL OR expires_at > now())"
 async def add(
     database: Database,
     queue: str,
-    hashed: bytes,
+    hashed: str,
     kind: str,
     name: str,
     person: str,
@@ -28,7 +28,7 @@ async def add(
     return await database.row(query, queue, hashed, kind, name, person, roles, life)
 
 
-async def derive(database: Database, parent: bytes, hashed: bytes, kind: str, life: timedelta) -> Any:
+async def derive(database: Database, parent: str, hashed: str, kind: str, life: timedelta) -> Any:
     """None if the parent has just been revoked."""
     query = """INSERT INTO perdure.credentials (queue, hash, kind, name, person, roles, parent, expires_at, ceiling)
         SELECT queue, $2, $3, name, person, roles, hash, least(now() + $4, ceiling), ceiling
@@ -36,7 +36,7 @@ async def derive(database: Database, parent: bytes, hashed: bytes, kind: str, li
     return await database.row(query, parent, hashed, kind, life)
 
 
-async def find(database: Database, queue: str, hashed: bytes) -> Any:
+async def find(database: Database, queue: str, hashed: str) -> Any:
     return await database.row(
         f"SELECT * FROM perdure.credentials WHERE hash = $2 AND queue = $1 AND {_LIVE}", queue, hashed
     )
@@ -59,5 +59,5 @@ async def remove_person(database: Database, queue: str, person: str) -> bool:
     return bool(await database.fetch(query, queue, person))
 
 
-async def remove(database: Database, hashed: bytes) -> None:
+async def remove(database: Database, hashed: str) -> None:
     await database.fetch("DELETE FROM perdure.credentials WHERE hash = $1", hashed)

@@ -11,7 +11,6 @@ from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
@@ -23,6 +22,7 @@ from perdure.core.run import Event
 from perdure.core.usage import Usage
 from perdure.core.values import fingerprint
 from perdure.secrets import Redactor
+from perdure.telemetry import logs, otlp
 from perdure.wire import Batch, Job
 
 CONTENT_CHARS = 100_000
@@ -52,13 +52,9 @@ class _ChosenIds(RandomIdGenerator):
 
 
 def _configured_exporter() -> SpanExporter | None:
-    def setting(name: str) -> str:
-        return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
-
-    wanted = os.environ.get("OTEL_TRACES_EXPORTER") or ("otlp" if setting("ENDPOINT") else "none")
-    if "otlp" not in wanted:
+    if (protocol := otlp.protocol("TRACES")) is None:
         return None
-    if setting("PROTOCOL") == "grpc":
+    if protocol == "grpc":
         from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as grpc
 
         return grpc.OTLPSpanExporter()
@@ -128,9 +124,7 @@ class Tracing:
         capture = os.environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").lower()
         self._redactor = redactor if capture in ("true", "span_only", "span_and_event") else None
         if (exporter := exporter or _configured_exporter()) is not None:
-            resource = Resource.create()
-            if str(resource.attributes["service.name"]).startswith("unknown_service"):
-                resource = resource.merge(Resource({"service.name": "perdure"}))
+            resource = otlp.resource()
             self._provider = TracerProvider(_sampler(), resource, shutdown_on_exit=False, id_generator=_ChosenIds())
             self._provider.add_span_processor(BatchSpanProcessor(exporter))
             self._tracer = self._provider.get_tracer("perdure")
@@ -140,6 +134,7 @@ class Tracing:
             self._provider.shutdown()
 
     def steps(self, batch: Batch, events: list[Event]) -> None:
+        logs.log_events(batch.run, events)
         for event in events if self._provider else ():
             if event["kind"] in _ENDS:
                 self._step(batch, event)
@@ -171,6 +166,8 @@ class Tracing:
         self, run: str, job: Job, call: Call, step: str, attempt: int, name: str, request: Any
     ) -> Iterator[CallSpan]:
         is_model = call.kind == "model"
+        # Each attempt has a task of its own, so nothing else sees this.
+        logs.place.set((run, step))
         if self._provider is None:
             yield CallSpan(trace.INVALID_SPAN, None, is_model)
             return

@@ -1,4 +1,4 @@
-"""A worker's chores: showing that it is up, noting what Temporal ended, and sweeping short-lived rows."""
+"""A worker's chores: showing that it is up, monitoring, noting what Temporal ended, and sweeping short-lived rows."""
 
 import asyncio
 import logging
@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from perdure.errors import PerdureError
+from perdure.monitoring.watch import keep_watch
 from perdure.starter.connection import Connection
 from perdure.starter.reconciling import reconcile_ended, reconcile_unheard
 from perdure.store import cache, limits, progress
@@ -21,6 +22,10 @@ _LAG = timedelta(minutes=2)
 
 
 async def keep_up(connection: Connection, presence: Any) -> None:
+    await asyncio.gather(_keep_house(connection, presence), keep_watch(connection), return_exceptions=True)
+
+
+async def _keep_house(connection: Connection, presence: Any) -> None:
     database, since = connection.database, datetime.fromtimestamp(0, UTC)
     try:
         for beat in count():

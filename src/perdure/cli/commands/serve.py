@@ -25,8 +25,10 @@ async def serve(client: "Client", host: str, port: int, url: str | None) -> None
     import asyncio
     import signal
 
+    from perdure.cli.logs import keep_service_log
     from perdure.server.serving import listen, serving
 
+    keep_service_log(client.config)
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

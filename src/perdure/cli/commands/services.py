@@ -44,10 +44,18 @@ def _announce(client: "Client", as_json: bool, studio: str | None, **more: Any) 
         Screen.for_progress().prose(CAVEAT, "dim")
 
 
-async def _serve(client: "Client") -> None:
-    from perdure.worker.worker import serve
+def _check_settings(client: "Client") -> None:
+    from perdure.monitoring.alerts import check_rules
 
     client.config.environment  # noqa: B018
+    check_rules(client.config)
+
+
+async def _serve(client: "Client") -> None:
+    from perdure.cli.logs import keep_service_log
+    from perdure.worker.worker import serve
+
+    keep_service_log(client.config)
     note(f"Serving {client.task_queue}. Ctrl-C stops the worker once its calls finish.")
     await serve(client)
     note("The worker has stopped.")
@@ -74,7 +82,7 @@ async def up(client: "Client", detach: bool, port: int | None, no_link: bool, as
     async def announce(url: str | None, **more: Any) -> None:
         _announce(client, as_json, url if no_link or url is None else await _owner_link(client, url), **more)
 
-    client.config.environment  # noqa: B018
+    _check_settings(client)
     if detach:
         log, running = serving.log_file(), serving.serving_project(client.task_queue)
         if running is None:
@@ -114,4 +122,5 @@ def down(as_json: bool) -> None:
 @connected
 async def worker(client: "Client") -> None:
     """Run this project's flows until stopped. Start any number."""
+    _check_settings(client)
     await _serve(client)

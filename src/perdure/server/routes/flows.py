@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from perdure.core.flow import Program
 from perdure.core.graph import Graph
 from perdure.errors import FlowError, PerdureError, Problem
+from perdure.flows.chatting import can_chat
 from perdure.flows.mermaid import to_mermaid
 from perdure.releases.comparing import Difference, compare_versions
 from perdure.server import catalog
@@ -32,14 +33,16 @@ class FlowFile(BaseModel):
     description: str | None = None
     version: str | None = None
     inputs: dict[str, Any] | None = Field(None, description="A JSON Schema.")
+    chat: bool = Field(False, description="It can be talked to.")
     problems: list[Problem] = []
 
 
-class Version(BaseModel):
+class FlowVersion(BaseModel):
     """`program` holds the flow and its sub-flows as they are written, in `flows`, with the flow's own key in `root`."""
 
     version: str
     flow: str
+    inputs: dict[str, Any] = Field(description="A JSON Schema.")
     program: dict[str, Any]
     before: dict[str, dict[str, list[str]]] = Field(
         description="By flow key and dotted node path: the nodes of the same body that it waits for."
@@ -48,10 +51,11 @@ class Version(BaseModel):
     drawing: Drawing
 
     @classmethod
-    def of(cls, program: Program) -> "Version":
+    def of(cls, program: Program) -> "FlowVersion":
         return cls(
             version=program.version,
             flow=program.flow.name,
+            inputs=program.flow.input_schema,
             program=program.model_dump(mode="json", exclude_unset=True, by_alias=True),
             before={key: _before(flow.graph, "") for key, flow in program.flows.items()},
             mermaid=to_mermaid(program),
@@ -81,6 +85,7 @@ def _describe(site: Site, name: str, path: Path) -> FlowFile:
         description=flow.description,
         version=program.version,
         inputs=flow.input_schema,
+        chat=can_chat(flow),
     )
 
 
@@ -99,14 +104,16 @@ async def list_flows(site: Served) -> list[FlowFile]:
 
 
 @router.get("/flows/{name}")
-async def get_flow(client: Connected, name: Segment) -> Version:
-    """The file as it is now."""
-    return Version.of(await asyncio.to_thread(client.load, catalog.flow_file(client.config, name)))
+async def get_flow(client: Connected, name: Segment, deployed: bool = False) -> FlowVersion:
+    """The file as it is now. With `deployed`, what a start would run: the current version, if there is one."""
+    if deployed:
+        return FlowVersion.of(await client.resolve(await catalog.known(client, name)))
+    return FlowVersion.of(await catalog.load_file(client, name))
 
 
 @router.get("/versions/{version}")
-async def get_version(client: Connected, version: Segment) -> Version:
-    return Version.of(await stored_version(client, version))
+async def get_version(client: Connected, version: Segment) -> FlowVersion:
+    return FlowVersion.of(await stored_version(client, version))
 
 
 @router.get("/versions/{before}/diff/{after}")

@@ -9,7 +9,7 @@ from perdure.core.requests import person
 from perdure.errors import InvalidError, PerdureError
 from perdure.server.context import Body, Caller, Connected, Limit, Segment
 from perdure.starter import deciding
-from perdure.starter.views import Receipt, Request, view_request
+from perdure.starter.views import Effect, Receipt, Request, foreseen_effects, view_request
 from perdure.store import log
 
 ROLE = "view"
@@ -24,6 +24,11 @@ class Decision(Body):
     comment: str | None = Field(None, max_length=10_000)
     data: Any = Field(None, description="An approval's fields to edit, an answer, a write's result or a new budget.")
     revision: int | None = Field(None, ge=0, description="That of the data which was shown. A later edit refuses it.")
+
+
+class Edit(Body):
+    request: str = Field(max_length=10_000)
+    data: dict[str, Any] = Field({}, description="The fields to edit.")
 
 
 class RequestPage(BaseModel):
@@ -46,6 +51,18 @@ async def list_requests(client: Connected, limit: Limit = 50, after: str | None 
     found = await client.requests(limit=limit + 1, after=last)
     edge = found[limit - 1] if found[limit:] else None
     return RequestPage(items=found[:limit], next=f"{edge.run}\n{edge.id}" if edge else None)
+
+
+@router.post("/runs/{run}/preview")
+async def preview_effects(client: Connected, run: Segment, body: Edit) -> list[Effect]:
+    """What would be called if the request were approved with this edit. It changes nothing."""
+    connection = client.connection
+    if (found := await log.find_request(connection.database, (await connection.row(run)).id, body.request)) is None:
+        raise PerdureError("unknown_request", f"Run '{run}' has no request '{body.request[:200]}'.")
+    resolver = connection.resolver(found.lineage)
+    shown = await resolver.resolve(found.request.shown())
+    data = shown | body.data if isinstance(shown, dict) else shown
+    return [Effect.model_validate(effect) for effect in await foreseen_effects(resolver, found.context, data)]
 
 
 @router.post("/runs/{run}/decisions")

@@ -77,7 +77,7 @@ async def settled(client: Connected, run: Run | str, wait: float) -> Run:
 async def start_run(client: Connected, caller: Caller, body: NewRun, key: Key = None, wait: Wait = 0) -> Run:
     if body.draft:
         caller.require("edit", "Running a draft")
-    flow = catalog.flow_file(client.config, body.flow)
+    flow = await (catalog.load_file if body.draft else catalog.known)(client, body.flow)
     run = await client.start(
         flow, body.inputs, id=_one_id(body.id, key), session=body.session, user=body.user, by=caller.name
     )
@@ -131,7 +131,7 @@ async def retry_run(client: Connected, caller: Caller, run: Segment, wait: Wait 
 @router.post("/{run}/fork", status_code=201, dependencies=[*STARTER, needs("edit")])
 async def fork_run(client: Connected, caller: Caller, run: Segment, body: Fork, key: Key = None, wait: Wait = 0) -> Run:
     """Needs `edit` too, since a fork can replace the result of any check that the flow makes."""
-    program = None if body.flow is None else client.load(catalog.flow_file(client.config, body.flow))
+    program = None if body.flow is None else await catalog.load_file(client, body.flow)
     row = await forking.fork(
         *(client.connection, await client.connection.row(run)),
         results=body.set,

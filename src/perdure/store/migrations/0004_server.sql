@@ -1,13 +1,13 @@
 -- Tokens, the sign-in links made from them, and the cookies made from either. Only a hash of each secret is kept.
 CREATE TABLE perdure.credentials (
-    hash bytea PRIMARY KEY,
+    hash text PRIMARY KEY,
     queue text NOT NULL,
     kind text NOT NULL CHECK (kind IN ('token', 'link', 'cookie')),
     name text NOT NULL,
     -- The name as approvals compare it.
     person text NOT NULL,
     roles text[] NOT NULL,
-    parent bytea REFERENCES perdure.credentials ON DELETE CASCADE,
+    parent text REFERENCES perdure.credentials ON DELETE CASCADE,
     created_at timestamptz NOT NULL DEFAULT now(),
     expires_at timestamptz,
     -- Nothing that is made from it lasts longer.
@@ -16,12 +16,13 @@ CREATE TABLE perdure.credentials (
 CREATE UNIQUE INDEX one_token_a_person ON perdure.credentials (queue, person) WHERE kind = 'token';
 CREATE INDEX credentials_by_parent ON perdure.credentials (parent);
 
--- The try of the run that the figures hold.
-ALTER TABLE perdure.runs ADD COLUMN counted integer NOT NULL DEFAULT 0;
+-- The try and the status at which the figures last took the run in. A log's length would do as well, but an index
+-- on that would slow every append.
+ALTER TABLE perdure.runs ADD COLUMN counted text NOT NULL DEFAULT '';
 CREATE INDEX runs_uncounted ON perdure.runs (queue, started_at)
-WHERE counted < attempt AND status NOT IN ('running', 'waiting');
+WHERE status <> 'running' AND counted <> attempt::text || status;
 
--- What each finished run added to the figures, so that a retry can take it back.
+-- How much of each run's log the figures hold, and what its end added to them, which a retry takes back.
 CREATE TABLE perdure.tallies (
     run text PRIMARY KEY REFERENCES perdure.runs ON DELETE CASCADE,
     queue text NOT NULL,
@@ -62,7 +63,15 @@ CREATE TABLE perdure.feedback (
     PRIMARY KEY (run, author, speaker)
 );
 CREATE INDEX feedback_newest ON perdure.feedback (queue, id DESC);
+CREATE INDEX feedback_by_time ON perdure.feedback (queue, at) INCLUDE (flow, version, rating);
 CREATE INDEX feedback_by_flow ON perdure.feedback (queue, flow, id DESC);
+
+-- A question that a flow put to an OpenAI client, by a hash of the conversation that the answer will come with.
+CREATE TABLE perdure.questions (
+    run text PRIMARY KEY REFERENCES perdure.runs ON DELETE CASCADE,
+    conversation text NOT NULL
+);
+CREATE INDEX questions_by_conversation ON perdure.questions (conversation);
 
 CREATE TABLE perdure.incidents (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -80,18 +89,16 @@ CREATE TABLE perdure.incidents (
     closed_by text
 );
 CREATE UNIQUE INDEX one_open_incident ON perdure.incidents (queue, rule) WHERE closed_at IS NULL;
+CREATE INDEX incidents_newest ON perdure.incidents (queue, id DESC);
 CREATE INDEX incidents_by_rule ON perdure.incidents (queue, rule, closed_at);
 
--- One call for each tier that an incident reaches. `due_at` is empty once nothing more will be tried.
+-- One for each tier that an incident reaches. A run makes its call, and `started` says that this run exists.
 CREATE TABLE perdure.notices (
     incident bigint NOT NULL REFERENCES perdure.incidents,
     tier integer NOT NULL,
-    key uuid NOT NULL DEFAULT gen_random_uuid(),
+    run text NOT NULL DEFAULT 'alert-' || gen_random_uuid(),
     data bytea NOT NULL,
-    attempts integer NOT NULL DEFAULT 0,
-    due_at timestamptz DEFAULT now(),
-    sent_at timestamptz,
-    error text,
+    started boolean NOT NULL DEFAULT false,
     PRIMARY KEY (incident, tier)
 );
-CREATE INDEX notices_due ON perdure.notices (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX notices_due ON perdure.notices (incident) WHERE NOT started;
