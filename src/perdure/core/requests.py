@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from perdure.core.durations import format_moment
 from perdure.core.effects import Record
 from perdure.core.plain import encode
-from perdure.core.types import Mismatch, Schema, conform
+from perdure.core.types import STRING, Mismatch, Schema, conform, optional
 from perdure.core.values import PEEK_BYTES, Value, computed, inline
 from perdure.errors import PerdureError
 
@@ -23,6 +23,9 @@ CHOICES: dict[RequestKind, tuple[str, ...]] = {
     "undo": ("done", "again", "fail"),
     "budget": ("raised", "stop"),
 }
+
+SAID = "said"
+"""The decision by which a session hands a question its user's next message. With no data, the user has moved on."""
 
 
 class Refused(PerdureError):
@@ -72,6 +75,11 @@ class Request(Record):
     @classmethod
     def of(cls, kind: RequestKind, title: str, **more: Any) -> "Request":
         return cls(kind=kind, title=title, **more)
+
+    @property
+    def is_question(self) -> bool:
+        """Whether a session's user is the one to answer it."""
+        return self.kind in ("ask", "confirm") and not self.approvers
 
     def shown(self) -> Value:
         data = self.data or inline({})
@@ -129,7 +137,7 @@ def judge(request: Request, decision: Decision, at: float, groups: Mapping[str, 
     who = person(decision.by)
     if decision.id is not None and decision.id in request.counted:
         raise Refused("repeated", "This decision has already been counted.")
-    if decision.decision not in CHOICES[request.kind]:
+    if decision.decision not in CHOICES[request.kind] and not (decision.decision == SAID and request.is_question):
         raise Refused("wrong_choice", f"Request '{request.id}' takes: {', '.join(CHOICES[request.kind])}.")
     if request.deadline is not None and at >= request.deadline:
         raise Refused("late", f"Request '{request.id}' expired at {format_moment(request.deadline)}.")
@@ -150,6 +158,8 @@ def judge(request: Request, decision: Decision, at: float, groups: Mapping[str, 
 
 def _checked_data(request: Request, decision: Decision) -> Any:
     try:
+        if decision.decision == SAID:
+            return conform(decision.data, optional(STRING))
         if decision.decision in ("answered", "done", "raised"):
             return conform(decision.data, request.accepts or {})
         if decision.decision != "approved" or decision.data in (None, {}):

@@ -36,6 +36,8 @@ class Origin(Record):
     overrides: dict[str, Value] = {}
     """Steps whose result a person replaced."""
     forked_from: str | None = None
+    history: Value | None = None
+    """The session as it stood before this run's message: `{summary, turns: [{user, assistant}]}`."""
 
     @property
     def recalls(self) -> bool:

@@ -14,7 +14,7 @@ from perdure.core.node import NORMAL, Retry, Settings
 from perdure.core.requests import Request
 from perdure.core.run import Run
 from perdure.core.scopes import bind, grouped, open_scope, rendering, stop_tasks
-from perdure.core.state import Ended
+from perdure.core.state import Ended, Origin
 from perdure.core.types import Schema
 from perdure.core.values import NULL, Value, computed, inline
 
@@ -47,6 +47,10 @@ class Step:
     @property
     def run_id(self) -> str:
         return self._run.state.origin.id
+
+    @property
+    def origin(self) -> Origin:
+        return self._run.state.origin
 
     @property
     def starters(self) -> list[str]:
@@ -113,6 +117,7 @@ class Step:
         undo: Value | None = None,
         approved: bool | None = None,
         keep_failure: bool = False,
+        fresh: bool = False,
     ) -> None:
         single = self.node.ACTIVITY == "call"
         deadline = self.setting("deadline") if single else None
@@ -123,7 +128,7 @@ class Step:
             retry=self._retry(),
             timeout=self.setting("timeout"),
             deadline=deadline and self.running.since + deadline,
-            cache=self.setting("cache"),
+            cache=None if fresh else self.setting("cache"),
             approved=self.running.approved if approved is None else approved,
             salt=self._run.salt(self._within(key)),
             keep_failure=keep_failure,
@@ -160,6 +165,9 @@ class Step:
         guarded = self.running.approved if approved is None else approved
         names = self._run.names(inputs)
         open_scope(self._run, f"{self._within(key)}.", self.subflow_key(flow), [], names, self.id, key, guarded)
+
+    def note(self, kind: str) -> None:
+        self._run.log(kind, step=self.id)
 
     def warn(self, code: str, message: str, *, repairable: bool = False) -> None:
         """`repairable`: a retry of the finished run could do better."""

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any
 
 from perdure.core.expressions import QUICK_FUEL, OutOfFuel, render
-from perdure.core.plain import digest, encode
+from perdure.core.plain import as_text, digest, encode
 
 Value = dict[str, Any]
 
@@ -96,6 +96,11 @@ def evaluate(value: Value) -> Any:
         return render(value["render"], names, fuel=QUICK_FUEL)
     except OutOfFuel:
         raise Deferred from None
+
+
+@computed("text")
+def text_of(value: Any) -> str:
+    return as_text(value)
 
 
 @computed("pick")

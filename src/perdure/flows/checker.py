@@ -112,7 +112,7 @@ class Body:
 
     def result(self, name: str, exits: frozenset[str]) -> Schema:
         node = self.graph.nodes[name]
-        if exits == {"expired"} and not isinstance(node, Approval | Broken) and node.ASKS:
+        if exits and exits <= {"expired", "dropped"} and not isinstance(node, Approval | Broken) and node.ASKS:
             return NULL
         if exits == {ERROR} and not isinstance(node, Broken):
             return NULL

@@ -9,10 +9,11 @@ from perdure.core.node import Names
 from perdure.core.plain import as_text
 from perdure.core.requests import Request
 from perdure.core.step import Step
-from perdure.core.types import NUMBER, STRING, Schema, array_of, object_of, union
-from perdure.core.values import Value, computed, fields, inline
+from perdure.core.types import BOOLEAN, NUMBER, STRING, Schema, array_of, object_of, union
+from perdure.core.values import Value, computed, fields, inline, text_of
 from perdure.errors import suggest
 from perdure.nodes.exits import OTHERWISE, ExitName
+from perdure.nodes.hearing import DROPPED, MOVED_ON, Heard, Hearing
 from perdure.nodes.prompting import Prompting
 
 
@@ -43,11 +44,6 @@ def _spelt_out(written: Any, multiple: bool) -> dict[str, Any]:
     labels = given["labels"] if multiple and isinstance(given.get("labels"), list) else [given.get("label")]
     result = {"label": given.get("label") or next(iter(labels), OTHERWISE), "confidence": given.get("confidence", 0)}
     return result | ({"labels": [label for label in labels if label != OTHERWISE]} if multiple else {})
-
-
-@computed("text")
-def _text(value: Any) -> str:
-    return as_text(value)
 
 
 class Classify(Prompting):
@@ -107,7 +103,7 @@ class Classify(Prompting):
 
     def start(self, step: Step) -> None:
         if self.rules:
-            step.call("match", fields(text=_text(value=step.render(self.text)), rules=inline(self.rules)), "rules")
+            step.call("match", fields(text=text_of(value=step.render(self.text)), rules=inline(self.rules)), "rules")
         else:
             self._ask_model(step)
 
@@ -124,12 +120,28 @@ class Classify(Prompting):
                 ranked = sorted(found, key=lambda one: one["confidence"])
                 self._weigh(step, {one["label"]: one["confidence"] for one in ranked})
             case "question":
-                step.ask(Request.of("confirm", as_text(value["is"])), f"confirm{len(step.memo['doubtful'])}")
+                step.memo["question"] = as_text(value["is"])
+                step.ask(Request.of("confirm", step.memo["question"]), f"confirm{len(step.memo['doubtful'])}")
+            case _ if Hearing.is_for(key, value):
+                self._heard(step, Hearing(step, step.memo["question"], BOOLEAN).resume(key, value))
             case _:
-                label = step.memo["doubtful"].pop(0)
-                if value["is"]["decision"] != "approved":
-                    step.memo["kept"].remove(label)
-                self._confirm_or_leave(step)
+                self._confirmed(step, value["is"]["decision"] == "approved")
+
+    def _heard(self, step: Step, heard: Heard | None) -> None:
+        if heard is None:
+            return
+        if heard.kind == "other":
+            step.note(DROPPED)
+            step.skip(MOVED_ON)
+        else:
+            self._confirmed(step, heard.value is True)
+
+    def _confirmed(self, step: Step, yes: bool) -> None:
+        label = step.memo["doubtful"].pop(0)
+        step.memo.pop("said", None)
+        if not yes:
+            step.memo["kept"].remove(label)
+        self._confirm_or_leave(step)
 
     def _ask_model(self, step: Step) -> None:
         multiple = inline(self.multiple)
@@ -138,7 +150,7 @@ class Classify(Prompting):
         confidence = {**NUMBER, "minimum": 0, "maximum": 1}
         one = object_of({"label": {**STRING, "enum": list(self.exits())}, "confidence": confidence})
         schema = object_of({"labels": {**array_of(one), "maxItems": len(self.exits())}}) if self.multiple else one
-        messages = self.messages(step, step.render(self.text), system=system, examples=examples)
+        messages = self.messages(step, step.render(self.text), system=system, examples=examples, converses=False)
         request = self.model_request(step, messages, schema)
         # Sorting wants the likeliest label, not a sample.
         request["fields"].setdefault("temperature", inline(0))

@@ -10,6 +10,7 @@ from perdure.core.plain import as_text
 from perdure.core.step import Step
 from perdure.core.types import Schema
 from perdure.core.values import Value, computed, fields, inline
+from perdure.nodes.history import History, HistorySetting, as_context, as_turns, history_of
 
 
 class Example(Settings):
@@ -31,17 +32,33 @@ class Prompting(Node):
     model: str | None = None
     temperature: float | None = Field(None, ge=0, le=2)
     max_tokens: int | None = Field(None, gt=0)
+    history: HistorySetting = False
+
+    @property
+    def wanted_history(self) -> History | None:
+        return history_of(self.history)
 
     def check_prompting(self, check: Check) -> None:
         check.infer(("system",), self.system)
         check.infer(("examples",), self._examples())
 
     def messages(
-        self, step: Step, prompt: Value, *, system: Value | None = None, examples: Value | None = None
+        self,
+        step: Step,
+        prompt: Value,
+        *,
+        system: Value | None = None,
+        examples: Value | None = None,
+        converses: bool = True,
     ) -> Value:
-        return _messages(
+        """A node that `converses` takes the history as its own earlier turns. Any other is given it to read."""
+        messages = _messages(
             system=system or self.system_text(step), examples=examples or self.example_turns(step), prompt=prompt
         )
+        if step.origin.history is None or (wanted := self.wanted_history) is None:
+            return messages
+        add = as_turns if converses else as_context
+        return add(messages=messages, history=step.origin.history, wanted=inline(wanted.model_dump()))
 
     def system_text(self, step: Step) -> Value:
         return step.render(step.setting("system"))

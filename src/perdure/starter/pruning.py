@@ -29,6 +29,7 @@ class Pruned(BaseModel):
     runs: list[str]
     value_bytes: int | None
     dry_run: bool
+    sessions: int = 0
 
 
 async def prune(
@@ -59,11 +60,12 @@ async def prune(
             await delete_executions(connection, removal.rows)
         removed |= {row.id: None for row in removal.rows}
         freed, last = freed + removal.value_bytes, removal.rows or last
+    sessions = await pruning.idle_sessions(database, queue, before, flow, remove=not dry_run)
     if dry_run:
-        return Pruned(runs=list(removed), value_bytes=None, dry_run=True)
+        return Pruned(runs=list(removed), value_bytes=None, dry_run=True, sessions=sessions)
     freed += await pruning.sweep(database, before)
     await await_forgotten(connection, last)
-    return Pruned(runs=list(removed), value_bytes=freed, dry_run=False)
+    return Pruned(runs=list(removed), value_bytes=freed, dry_run=False, sessions=sessions)
 
 
 def _keep(path: Path, entries: Sequence[Entry]) -> None:
@@ -84,13 +86,13 @@ async def delete_executions(connection: Connection, rows: Sequence[RunRow]) -> N
 
     async def delete(run: str) -> None:
         # The latest is asked for too, since one that was terminated before it began has logged nothing.
-        latest = await _unless_missing(temporal.get_workflow_handle(run).describe())
+        latest = await unless_missing(temporal.get_workflow_handle(run).describe())
         known = [event["id"] for event in logged[run] if event["kind"] == "execution"]
         for execution in dict.fromkeys([*known, latest.run_id] if latest else known):
             request = DeleteWorkflowExecutionRequest(
                 namespace=temporal.namespace, workflow_execution=WorkflowExecution(workflow_id=run, run_id=execution)
             )
-            await _unless_missing(temporal.workflow_service.delete_workflow_execution(request, retry=True))
+            await unless_missing(temporal.workflow_service.delete_workflow_execution(request, retry=True))
 
     await asyncio.gather(*(delete(row.id) for row in rows))
 
@@ -100,11 +102,11 @@ async def await_forgotten(connection: Connection, rows: Sequence[RunRow]) -> Non
     deadline, pause = time.monotonic() + FORGET_SECONDS, 0.01
     for row in rows:
         handle = connection.temporal.get_workflow_handle(row.id)
-        while time.monotonic() < deadline and await _unless_missing(handle.describe()):
+        while time.monotonic() < deadline and await unless_missing(handle.describe()):
             await asyncio.sleep(pause := min(pause * 2, 0.5))
 
 
-async def _unless_missing(call: Awaitable[Any]) -> Any:
+async def unless_missing(call: Awaitable[Any]) -> Any:
     try:
         with explained():
             return await call

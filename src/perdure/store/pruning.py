@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from perdure.store import facts
 from perdure.store.database import Database
 from perdure.store.runs import RunRow
 
@@ -33,6 +34,8 @@ DELETE FROM perdure.owners WHERE (lineage, key) IN (
         AND NOT EXISTS (SELECT FROM perdure.runs WHERE runs.lineage = owners.lineage) LIMIT 1000
 ) RETURNING key
 """
+_TWINS = """DELETE FROM perdure.owners WHERE key = ANY($1) AND since < now() - interval '1 minute'
+    AND NOT EXISTS (SELECT FROM perdure.runs WHERE runs.lineage = owners.lineage)"""
 
 
 async def old_runs(
@@ -73,6 +76,8 @@ async def removing(database: Database, queue: str, before: datetime, lineages: S
                 await sql.execute(f"DELETE FROM perdure.{table} WHERE {column} = ANY($1)", owners, timeout=600)
         await sql.execute("INSERT INTO perdure.pruned SELECT unnest($1::text[]) ON CONFLICT DO NOTHING", gone)
         released = await sql.fetch("DELETE FROM perdure.owners WHERE lineage = ANY($1) RETURNING key", gone)
+        # A repeated start has stored the same inputs again, under a lineage that never got a run.
+        await sql.execute(_TWINS, [row["key"] for row in released])
         removal.value_bytes = await _drop_values(sql, released)
 
 
@@ -85,6 +90,31 @@ async def sweep(database: Database, before: datetime) -> int:
             if not (released := await sql.fetch(_STRAYS, before)):
                 return freed
             freed += await _drop_values(sql, released)
+
+
+async def release_unstarted(database: Database, lineage: str) -> None:
+    """Remove what was stored for a start that was refused."""
+    query = """DELETE FROM perdure.owners WHERE lineage = $1
+        AND NOT EXISTS (SELECT FROM perdure.runs WHERE lineage = $1) RETURNING key"""
+    async with database.transaction() as sql:
+        await _drop_values(sql, await sql.fetch(query, lineage))
+
+
+async def idle_sessions(database: Database, queue: str, before: datetime, flow: str | None, *, remove: bool) -> int:
+    """Count, and perhaps remove, the sessions that nobody has written to since then and whose runs are over."""
+    idle = """FROM perdure.sessions WHERE queue = $1 AND updated_at < $2 AND handled = sent
+        AND ($3::text IS NULL OR flow = $3) AND NOT EXISTS (
+            SELECT FROM perdure.messages JOIN perdure.runs ON runs.id = run WHERE session = key
+                AND messages.status IN ('asking', 'waiting')
+                AND (runs.updated_at >= $2 OR runs.status IN ('running', 'waiting'))
+        )"""
+    if not remove:
+        return int(await database.value(f"SELECT count(*) {idle}", queue, before, flow))
+    query = f"""WITH gone AS (DELETE {idle} RETURNING owner, id), facts AS (
+        DELETE FROM perdure.facts USING gone WHERE queue = $1 AND facts.owner = gone.owner AND scope = $4 || gone.id
+    ) SELECT count(*) FROM gone"""
+    async with database.transaction() as sql:
+        return int(await sql.fetchval(query, queue, before, flow, facts.SESSION, timeout=600))
 
 
 async def _drop_values(sql: Any, released: Sequence[Any]) -> int:
