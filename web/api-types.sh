@@ -3,5 +3,6 @@
 set -eu
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-"${PYTHON:-../.venv/bin/python}" openapi.py >"$scratch/openapi.json"
+"${PYTHON:-../.venv/bin/python}" -c 'import json, perdure.server.app as app; print(json.dumps(app.openapi_document()))' \
+  >"$scratch/openapi.json"
 openapi-typescript "$scratch/openapi.json" --default-non-nullable=false --output "${1:-src/api/schema.d.ts}" >/dev/null

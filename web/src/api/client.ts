@@ -1,5 +1,6 @@
 import { QueryClient } from "@tanstack/react-query";
 import createClient from "openapi-fetch";
+import { parseJson } from "../design/values";
 import type { components, paths } from "./schema";
 
 export type Schemas = components["schemas"];
@@ -38,7 +39,10 @@ export const api = createClient<paths>();
 
 api.use({
   async onResponse({ response }) {
-    if (response.ok) return;
+    if (response.ok) {
+      response.json = async () => parseJson(await response.text());
+      return;
+    }
     if (response.status === 401) queries.setQueryData(SESSION, null);
     // A proxy's error page is not our JSON.
     const { error }: Partial<Schemas["Failed"]> = await response.json().catch(() => ({}));

@@ -90,6 +90,173 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/chat": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Send Message */
+        post: operations["send_message_api_chat_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/sessions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Sessions
+         * @description The last active first.
+         */
+        get: operations["list_sessions_api_sessions_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/sessions/{session}/messages": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Messages
+         * @description The latest, with the oldest of them first.
+         */
+        get: operations["list_messages_api_sessions__session__messages_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/sessions/{session}/messages/{number}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Message */
+        get: operations["get_message_api_sessions__session__messages__number__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/sessions/{session}/messages/{number}/stream": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Stream Answer
+         * @description The answer from its start, as `text`, `say`, `question` and `reply`. The last, named `end`, is the message.
+         */
+        get: operations["stream_answer_api_sessions__session__messages__number__stream_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/memory": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Search Memory
+         * @description With no `text`, the newest.
+         */
+        get: operations["search_memory_api_memory_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/memory/{key}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Memory */
+        get: operations["get_memory_api_memory__key__get"];
+        /** Set Memory */
+        put: operations["set_memory_api_memory__key__put"];
+        post?: never;
+        /** Delete Memory */
+        delete: operations["delete_memory_api_memory__key__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/models": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Models */
+        get: operations["list_models_api_v1_models_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/chat/completions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Complete Chat */
+        post: operations["complete_chat_api_v1_chat_completions_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/health": {
         parameters: {
             query?: never;
@@ -179,7 +346,7 @@ export interface paths {
         };
         /**
          * Get Flow
-         * @description The file as it is now.
+         * @description The file as it is now. With `deployed`, what a start would run: the current version, if there is one.
          */
         get: operations["get_flow_api_flows__name__get"];
         put?: never;
@@ -244,6 +411,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run}/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Preview Effects
+         * @description What would be called if the request were approved with this edit. It changes nothing.
+         */
+        post: operations["preview_effects_api_runs__run__preview_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{run}/decisions": {
         parameters: {
             query?: never;
@@ -260,6 +447,524 @@ export interface paths {
          *     A write of unknown outcome, a failed undo and a spent budget need `admin`. The receipt says whether it counted.
          */
         post: operations["decide_api_runs__run__decisions_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/knowledge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Bases */
+        get: operations["list_bases_api_knowledge_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/knowledge/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Documents */
+        get: operations["list_documents_api_knowledge__name__get"];
+        put?: never;
+        /**
+         * Add Texts
+         * @description Returns at once. Its `run` indexes what is `pending`.
+         */
+        post: operations["add_texts_api_knowledge__name__post"];
+        /** Remove Base */
+        delete: operations["remove_base_api_knowledge__name__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/knowledge/{name}/search": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Search */
+        post: operations["search_api_knowledge__name__search_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/knowledge/{name}/documents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove Documents */
+        delete: operations["remove_documents_api_knowledge__name__documents_delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/figures": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Figures
+         * @description Workers count a run a few seconds after it ends.
+         */
+        get: operations["get_figures_api_figures_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run}/feedback": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Give Feedback
+         * @description It replaces what the same caller said of this run for the same user.
+         */
+        post: operations["give_feedback_api_runs__run__feedback_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/feedback": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Feedback
+         * @description The newest first.
+         */
+        get: operations["list_feedback_api_feedback_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Incidents
+         * @description The open ones, and then the newest.
+         */
+        get: operations["list_incidents_api_incidents_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/alerts/{rule}/resolve": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Resolve Incident
+         * @description Closes the rule's open incident, and so ends its fallback.
+         */
+        post: operations["resolve_incident_api_alerts__rule__resolve_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Run
+         * @description The self-contained file that `perdure history` writes.
+         */
+        get: operations["export_run_api_runs__run__export_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run}/rebuild-log": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Rebuild Log
+         * @description Writes the event log again from Temporal's history, and gives its length.
+         */
+        post: operations["rebuild_log_api_runs__run__rebuild_log_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run}/replay": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Replay Run
+         * @description Whether the run comes out the same from what it recorded.
+         */
+        get: operations["replay_run_api_runs__run__replay_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run}/replay/{flow}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Replay On Flow
+         * @description Where the flow's file would part from the run.
+         */
+        get: operations["replay_on_flow_api_runs__run__replay__flow__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run}/diff/{other}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Diff Runs */
+        get: operations["diff_runs_api_runs__run__diff__other__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run}/case": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Save Case
+         * @description Writes a case beside the flow's file. It holds the run's inputs and replies.
+         */
+        post: operations["save_case_api_runs__run__case_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flows/{name}/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Run Cases
+         * @description Runs the cases that are kept beside the flow's file.
+         */
+        post: operations["run_cases_api_flows__name__test_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Audit
+         * @description Who did what, in one run or in all, the oldest first.
+         */
+        get: operations["get_audit_api_audit_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/audit.csv": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Audit Csv
+         * @description No cell can run as a formula.
+         */
+        get: operations["get_audit_csv_api_audit_csv_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/prune": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Prune Runs
+         * @description Removes finished runs, with their audit trail. The dashboard's figures stay.
+         */
+        post: operations["prune_runs_api_prune_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/releases": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Releases */
+        get: operations["list_releases_api_releases_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/releases/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Release
+         * @description Its versions and changes, and the canary beside the current version.
+         */
+        get: operations["get_release_api_releases__name__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/releases/{name}/reports/{change}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Report */
+        get: operations["get_report_api_releases__name__reports__change__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flows/{name}/deploy": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Deploy Flow
+         * @description Deploys the file. A refusal is an answer too: its `action` is `refused`, and its `report` says why.
+         */
+        post: operations["deploy_flow_api_flows__name__deploy_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/releases/{name}/widen": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Widen Canary */
+        post: operations["widen_canary_api_releases__name__widen_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/releases/{name}/promote": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Promote Canary */
+        post: operations["promote_canary_api_releases__name__promote_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/releases/{name}/rollback": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Roll Back
+         * @description Drops the canary, or else goes back to the version before.
+         */
+        post: operations["roll_back_api_releases__name__rollback_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run}/move": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Move Run
+         * @description Moves a waiting run to another deployed version.
+         */
+        post: operations["move_run_api_runs__run__move_post"];
         delete?: never;
         options?: never;
         head?: never;
@@ -413,6 +1118,114 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/schedules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Schedules */
+        get: operations["list_schedules_api_schedules_get"];
+        put?: never;
+        /**
+         * Apply Schedules
+         * @description Sets those that workflows/schedules.toml declares.
+         */
+        post: operations["apply_schedules_api_schedules_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/schedules/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Schedule */
+        get: operations["get_schedule_api_schedules__name__get"];
+        /** Set Schedule */
+        put: operations["set_schedule_api_schedules__name__put"];
+        post?: never;
+        /** Remove Schedule */
+        delete: operations["remove_schedule_api_schedules__name__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/schedules/{name}/pause": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Pause Schedule */
+        post: operations["pause_schedule_api_schedules__name__pause_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/schedules/{name}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Resume Schedule */
+        post: operations["resume_schedule_api_schedules__name__resume_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/schedules/{name}/trigger": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Trigger Schedule */
+        post: operations["trigger_schedule_api_schedules__name__trigger_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/schedules/{name}/backfill": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Backfill Schedule */
+        post: operations["backfill_schedule_api_schedules__name__backfill_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{run}/stream": {
         parameters: {
             query?: never;
@@ -470,10 +1283,94 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/webhooks/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Receive Webhook
+         * @description Starts the flow that `[webhooks.NAME]` names. A delivery that comes twice gives the same run.
+         */
+        post: operations["receive_webhook_api_webhooks__name__post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /**
+         * Accepted
+         * @description The sender holds no token, so it learns nothing else of the run.
+         */
+        Accepted: {
+            /** Id */
+            id: string;
+        };
+        /**
+         * Added
+         * @description What became of each source. Those `pending` are with the `run`, and move to the other lists when it ends.
+         */
+        Added: {
+            /** Knowledge */
+            knowledge: string;
+            /** Run */
+            run?: string | null;
+            /**
+             * Pending
+             * @default []
+             */
+            pending?: string[];
+            /**
+             * Added
+             * @default []
+             */
+            added?: string[];
+            /**
+             * Updated
+             * @default []
+             */
+            updated?: string[];
+            /**
+             * Unchanged
+             * @default []
+             */
+            unchanged?: string[];
+            /**
+             * Removed
+             * @default []
+             */
+            removed?: string[];
+            /**
+             * Failed
+             * @default {}
+             */
+            failed?: {
+                [key: string]: string;
+            };
+            /**
+             * Skipped
+             * @default {}
+             */
+            skipped?: {
+                [key: string]: string;
+            };
+            /**
+             * Warnings
+             * @default {}
+             */
+            warnings?: {
+                [key: string]: string;
+            };
+        };
         /** Alive */
         Alive: {
             /**
@@ -482,6 +1379,19 @@ export interface components {
              * @constant
              */
             status?: "ok";
+        };
+        /** Backfill */
+        Backfill: {
+            /**
+             * Since
+             * Format: date-time
+             */
+            since: string;
+            /**
+             * Until
+             * @description The default is now.
+             */
+            until?: string | null;
         };
         /**
          * Brief
@@ -560,6 +1470,70 @@ export interface components {
             error: string | null;
         };
         /**
+         * Canary
+         * @description `verdict` is `too_few` until both versions have `watch.min_runs` runs. `reasons` say what is worse.
+         */
+        Canary: {
+            /** Version */
+            version: string;
+            /** Percent */
+            percent: number;
+            /**
+             * Since
+             * Format: date-time
+             */
+            since: string;
+            watch: components["schemas"]["Watch"];
+            figures: components["schemas"]["Figures"];
+            current: components["schemas"]["Figures"];
+            /**
+             * Verdict
+             * @enum {string}
+             */
+            verdict: "too_few" | "no_worse" | "worse";
+            /** Reasons */
+            reasons: string[];
+        };
+        /** CaseReport */
+        CaseReport: {
+            /** Cases */
+            cases: number;
+            /** Passed */
+            passed: number;
+            /** Pass Rate */
+            pass_rate: number | null;
+            /** Tool Success */
+            tool_success: number | null;
+            /** P95 Seconds */
+            p95_seconds: number | null;
+            /** Tokens */
+            tokens: number;
+            /** Cost */
+            cost: number | null;
+            /** Results */
+            results: components["schemas"]["CaseResult"][];
+        };
+        /** CaseResult */
+        CaseResult: {
+            /** Case */
+            case: string;
+            /** Passed */
+            passed: boolean;
+            /** Faults */
+            faults: string[];
+            /** Unjudged */
+            unjudged: string[];
+            /** Status */
+            status?: string | null;
+            /**
+             * Path
+             * @default []
+             */
+            path?: string[];
+            /** Outputs */
+            outputs?: unknown;
+        };
+        /**
          * Cause
          * @description `problems` are those of a flow that did not pass the checker.
          */
@@ -573,6 +1547,168 @@ export interface components {
              * @default []
              */
             problems?: components["schemas"]["Problem"][];
+        };
+        /**
+         * Change
+         * @description One entry in a flow's history. `accepted` says that `by` overrode the gate.
+         *
+         *     A dry run (`checked`) and a deploy of what is already there (`unchanged`) are not kept, and have no `id`.
+         */
+        Change: {
+            /** Id */
+            id?: number | null;
+            /** Flow */
+            flow: string;
+            /**
+             * Action
+             * @enum {string}
+             */
+            action: "deployed" | "canary" | "widened" | "promoted" | "rolled_back" | "refused" | "checked" | "unchanged";
+            /** Version */
+            version: string;
+            /** Replaced */
+            replaced?: string | null;
+            /** Percent */
+            percent?: number | null;
+            /** By */
+            by: string;
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            /**
+             * Accepted
+             * @default false
+             */
+            accepted?: boolean;
+            /** Reason */
+            reason?: string | null;
+            report?: components["schemas"]["GateReport"] | null;
+        };
+        /**
+         * ChatRequest
+         * @description The flow has its own prompts and settings, so system messages and other parameters are ignored.
+         */
+        ChatRequest: {
+            /** Model */
+            model: string;
+            /** Messages */
+            messages: components["schemas"]["Turn"][];
+            /** Stream */
+            stream?: boolean | null;
+            stream_options?: components["schemas"]["StreamOptions"] | null;
+            /** N */
+            n?: 1 | null;
+            /** User */
+            user?: string | null;
+            /**
+             * Session
+             * @description Go on with this session, and not with the `messages` before.
+             */
+            session?: string | null;
+            /**
+             * Inputs
+             * @description The flow's other inputs.
+             * @default {}
+             */
+            inputs?: {
+                [key: string]: unknown;
+            };
+        };
+        /** Compared */
+        Compared: {
+            /** Run */
+            run: string;
+            /**
+             * Verdict
+             * @enum {string}
+             */
+            verdict: "same" | "different" | "unjudged";
+            /** Differences */
+            differences: components["schemas"]["Difference"][];
+            /** Unjudged */
+            unjudged: {
+                [key: string]: unknown;
+            }[];
+        };
+        /** Confidence */
+        Confidence: {
+            /** Count */
+            count: number;
+            /**
+             * Hand Off
+             * @description The share that did leave by `otherwise`.
+             */
+            hand_off: number;
+            /**
+             * Spread
+             * @description Twenty bins, each 0.05 wide. The last includes 1.
+             */
+            spread: number[];
+            /** Thresholds */
+            thresholds: components["schemas"]["Threshold"][];
+        };
+        /**
+         * Dashboard
+         * @description Runs count on the day, in UTC, on which they started. `nodes` is filled only for one flow.
+         */
+        Dashboard: {
+            total: components["schemas"]["RunFigure"];
+            /** Running */
+            running: number;
+            /** Waiting */
+            waiting: number;
+            /** Days */
+            days: components["schemas"]["DayFigure"][];
+            /** Flows */
+            flows: components["schemas"]["FlowFigure"][];
+            /** Versions */
+            versions: components["schemas"]["VersionFigure"][];
+            /** Nodes */
+            nodes: components["schemas"]["NodeFigure"][];
+        };
+        /** DayFigure */
+        DayFigure: {
+            /** Count */
+            count: number;
+            /** Completed */
+            completed: number;
+            /** Failed */
+            failed: number;
+            /** Cancelled */
+            cancelled: number;
+            /**
+             * Success
+             * @description The share that completed, of those that completed or failed.
+             */
+            success: number | null;
+            /** P50 Seconds */
+            p50_seconds: number | null;
+            /** P95 Seconds */
+            p95_seconds: number | null;
+            /** Tool Calls */
+            tool_calls: number;
+            /** Tool Success */
+            tool_success: number | null;
+            /** Model Calls */
+            model_calls: number;
+            /** Input Tokens */
+            input_tokens: number;
+            /** Output Tokens */
+            output_tokens: number;
+            /**
+             * Cost
+             * @description In US dollars, without the `unpriced_calls`.
+             */
+            cost: number;
+            /** Unpriced Calls */
+            unpriced_calls: number;
+            /**
+             * Day
+             * Format: date
+             */
+            day: string;
         };
         /**
          * Decision
@@ -602,6 +1738,40 @@ export interface components {
              */
             revision?: number | null;
         };
+        /** Deploy */
+        Deploy: {
+            /**
+             * Canary
+             * @description Give it this share of new runs, and not all.
+             */
+            canary?: number | null;
+            /**
+             * Accept
+             * @description Deploy though the gate refuses. It needs `admin`.
+             * @default false
+             */
+            accept?: boolean;
+            /** Reason */
+            reason?: string | null;
+            /**
+             * Live
+             * @description Let the gate ask the real models what the recordings can't answer.
+             * @default false
+             */
+            live?: boolean;
+            /**
+             * Runs
+             * @description How many recent runs the gate replays.
+             * @default 200
+             */
+            runs?: number;
+            /**
+             * Dry Run
+             * @default false
+             */
+            dry_run?: boolean;
+            watch?: components["schemas"]["Watch"] | null;
+        };
         /**
          * Difference
          * @description `place` is a step, a call or a setting. `write`: one is new, changed or gone. `approvals`: a write has fewer.
@@ -620,6 +1790,22 @@ export interface components {
             before?: unknown;
             /** After */
             after?: unknown;
+        };
+        /** Document */
+        Document: {
+            /** Source */
+            source: string;
+            /** Passages */
+            passages: number;
+            /** Metadata */
+            metadata: {
+                [key: string]: string;
+            };
+            /**
+             * Added At
+             * Format: date-time
+             */
+            added_at: string;
         };
         /** Drawing */
         Drawing: {
@@ -654,6 +1840,19 @@ export interface components {
             exits: string[];
             body: components["schemas"]["Drawing"] | null;
         };
+        /** Edit */
+        Edit: {
+            /** Request */
+            request: string;
+            /**
+             * Data
+             * @description The fields to edit.
+             * @default {}
+             */
+            data?: {
+                [key: string]: unknown;
+            };
+        };
         /**
          * Effect
          * @description A call that an approval lets through. An argument that is not known yet is shown as its expression.
@@ -668,9 +1867,81 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /**
+         * Entry
+         * @description `saw` is the request's data as it stood, and `data` what the person gave: an edit, an answer or an event's data.
+         *
+         *     `refused` holds the code of an attempt that changed nothing. A `superseded` entry was written by a worker that died
+         *     before Temporal accepted its work; the entries after it say what stands.
+         */
+        Entry: {
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            /** Run */
+            run: string;
+            /** Flow */
+            flow: string;
+            /** Seq */
+            seq?: number | null;
+            /** Action */
+            action: string;
+            /** By */
+            by?: string | null;
+            /** Request */
+            request?: string | null;
+            /** Node */
+            node?: string | null;
+            /** Title */
+            title?: string | null;
+            /** Outcome */
+            outcome?: string | null;
+            /** Comment */
+            comment?: string | null;
+            /** Revision */
+            revision?: number | null;
+            /** Saw */
+            saw?: unknown;
+            /** Data */
+            data?: unknown;
+            /** Refused */
+            refused?: string | null;
+            /** Reason */
+            reason?: string | null;
+            /**
+             * Superseded
+             * @default false
+             */
+            superseded?: boolean;
+            /**
+             * Details
+             * @default {}
+             */
+            details?: {
+                [key: string]: unknown;
+            };
+        };
+        /** Fact */
+        Fact: {
+            /** Key */
+            key: string;
+            /** Value */
+            value: unknown;
+            /** Score */
+            score: number;
+        };
         /** Failed */
         Failed: {
             error: components["schemas"]["Cause"];
+        };
+        /** FailedCase */
+        FailedCase: {
+            /** Name */
+            name: string;
+            /** Problems */
+            problems: string[];
         };
         /**
          * Feed
@@ -683,6 +1954,133 @@ export interface components {
             next: number;
             /** More */
             more: boolean;
+        };
+        /** Feedback */
+        Feedback: {
+            /** Id */
+            id: number;
+            /** Run */
+            run: string;
+            /** Flow */
+            flow: string;
+            /** Version */
+            version: string;
+            /** By */
+            by: string;
+            /** User */
+            user: string | null;
+            /**
+             * Rating
+             * @enum {string}
+             */
+            rating: "up" | "down";
+            /** Comment */
+            comment: string;
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+        };
+        /**
+         * FeedbackPage
+         * @description `next` is the `before` of the next page.
+         */
+        FeedbackPage: {
+            /** Items */
+            items: components["schemas"]["Feedback"][];
+            /** Next */
+            next: number | null;
+        };
+        /**
+         * Figures
+         * @description Of a version's latest runs, forks and those under way left out. `rejected` is out of `decided`.
+         *
+         *     `cost`, `tokens` and `seconds` are means over `completed` runs. Waiting for people or events is not counted.
+         */
+        Figures: {
+            /** Version */
+            version: string;
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /** Completed */
+            completed: number;
+            /** Decided */
+            decided: number;
+            /** Rejected */
+            rejected: number;
+            /** Cost */
+            cost: number | null;
+            /** Tokens */
+            tokens: number | null;
+            /** Seconds */
+            seconds: number | null;
+        };
+        /**
+         * Finding
+         * @description What the gate saw in one run; or, with no `run`, in the graph. All but `unjudged` and `changed` refuse.
+         */
+        Finding: {
+            /** Run */
+            run?: string | null;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "fails" | "approvals" | "write" | "unjudged" | "changed";
+            /** Place */
+            place: string;
+            /** Message */
+            message: string;
+            /** Before */
+            before?: unknown;
+            /** After */
+            after?: unknown;
+        };
+        /** FlowFigure */
+        FlowFigure: {
+            /** Count */
+            count: number;
+            /** Completed */
+            completed: number;
+            /** Failed */
+            failed: number;
+            /** Cancelled */
+            cancelled: number;
+            /**
+             * Success
+             * @description The share that completed, of those that completed or failed.
+             */
+            success: number | null;
+            /** P50 Seconds */
+            p50_seconds: number | null;
+            /** P95 Seconds */
+            p95_seconds: number | null;
+            /** Tool Calls */
+            tool_calls: number;
+            /** Tool Success */
+            tool_success: number | null;
+            /** Model Calls */
+            model_calls: number;
+            /** Input Tokens */
+            input_tokens: number;
+            /** Output Tokens */
+            output_tokens: number;
+            /**
+             * Cost
+             * @description In US dollars, without the `unpriced_calls`.
+             */
+            cost: number;
+            /** Unpriced Calls */
+            unpriced_calls: number;
+            /** Up */
+            up: number;
+            /** Down */
+            down: number;
+            /** Flow */
+            flow: string;
         };
         /**
          * FlowFile
@@ -716,10 +2114,54 @@ export interface components {
                 [key: string]: unknown;
             } | null;
             /**
+             * Chat
+             * @description It can be talked to.
+             * @default false
+             */
+            chat?: boolean;
+            /**
              * Problems
              * @default []
              */
             problems?: components["schemas"]["Problem"][];
+        };
+        /**
+         * FlowVersion
+         * @description `program` holds the flow and its sub-flows as they are written, in `flows`, with the flow's own key in `root`.
+         */
+        FlowVersion: {
+            /** Version */
+            version: string;
+            /** Flow */
+            flow: string;
+            /**
+             * Inputs
+             * @description A JSON Schema.
+             */
+            inputs: {
+                [key: string]: unknown;
+            };
+            /** Program */
+            program: {
+                [key: string]: unknown;
+            };
+            /**
+             * Before
+             * @description By flow key and dotted node path: the nodes of the same body that it waits for.
+             */
+            before: {
+                [key: string]: {
+                    [key: string]: string[];
+                };
+            };
+            /** Mermaid */
+            mermaid: string;
+            drawing: components["schemas"]["Drawing"];
+        };
+        /** Forgotten */
+        Forgotten: {
+            /** Existed */
+            existed: boolean;
         };
         /** Fork */
         Fork: {
@@ -752,6 +2194,78 @@ export interface components {
             id?: string | null;
         };
         /**
+         * GateReport
+         * @description Each of the `runs` is counted once: `same`, `changed` (harmlessly), `refused` or `unjudged`.
+         *
+         *     `followed` is how many were replayed as far as they had really gone. `findings` holds the first of each kind.
+         */
+        GateReport: {
+            /** Flow */
+            flow: string;
+            /** Version */
+            version: string;
+            /**
+             * Verdict
+             * @enum {string}
+             */
+            verdict: "passed" | "unjudged" | "refused";
+            /**
+             * Live
+             * @default false
+             */
+            live?: boolean;
+            /**
+             * Cases
+             * @default 0
+             */
+            cases?: number;
+            /**
+             * Failed Cases
+             * @default []
+             */
+            failed_cases?: components["schemas"]["FailedCase"][];
+            /**
+             * Runs
+             * @default 0
+             */
+            runs?: number;
+            /**
+             * Followed
+             * @default 0
+             */
+            followed?: number;
+            /**
+             * Same
+             * @default 0
+             */
+            same?: number;
+            /**
+             * Changed
+             * @default 0
+             */
+            changed?: number;
+            /**
+             * Refused
+             * @default 0
+             */
+            refused?: number;
+            /**
+             * Unjudged
+             * @default 0
+             */
+            unjudged?: number;
+            /**
+             * Findings
+             * @default []
+             */
+            findings?: components["schemas"]["Finding"][];
+            /**
+             * Seconds
+             * @default 0
+             */
+            seconds?: number;
+        };
+        /**
          * Holder
          * @description `roles` holds all that apply: every role includes `view`, and `admin` includes the rest.
          */
@@ -772,6 +2286,44 @@ export interface components {
             created_at: string;
             /** Expires At */
             expires_at: string | null;
+        };
+        /**
+         * Incident
+         * @description `tier` is the highest reached, from 1. `runs` and `failed` are the window's at that moment.
+         */
+        Incident: {
+            /** Id */
+            id: number;
+            /** Rule */
+            rule: string;
+            /** Flow */
+            flow: string;
+            /** Tier */
+            tier: number;
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /**
+             * Fallback
+             * @description The flow that takes new runs until a person resolves the incident.
+             */
+            fallback: string | null;
+            /**
+             * Opened At
+             * Format: date-time
+             */
+            opened_at: string;
+            /** Closed At */
+            closed_at: string | null;
+            /** Closed By */
+            closed_by: string | null;
+            /**
+             * Notices
+             * @description The runs that made its calls.
+             * @default []
+             */
+            notices?: string[];
         };
         /**
          * Issued
@@ -797,6 +2349,19 @@ export interface components {
             /** Secret */
             secret: string;
         };
+        /** KnowledgeBase */
+        KnowledgeBase: {
+            /** Name */
+            name: string;
+            /** Model */
+            model: string;
+            /** Documents */
+            documents: number;
+            /** Passages */
+            passages: number;
+            /** Languages */
+            languages: string[];
+        };
         /** Link */
         Link: {
             /** Url */
@@ -812,6 +2377,103 @@ export interface components {
             project: string;
             /** Workers */
             workers: number;
+        };
+        /**
+         * Message
+         * @description `asking`: the next message answers its question. `waiting`: its run needs staff, an event or a long time.
+         */
+        Message: {
+            /** Session */
+            session: string;
+            /** User */
+            user: string | null;
+            /** Number */
+            number: number;
+            /** Id */
+            id: string;
+            /** Flow */
+            flow: string;
+            /** Text */
+            text: string;
+            /**
+             * Sent At
+             * Format: date-time
+             */
+            sent_at: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "queued" | "running" | "asking" | "waiting" | "answered" | "failed";
+            /** Run */
+            run: string | null;
+            /** Said */
+            said: components["schemas"]["Said"][];
+            error: components["schemas"]["Trouble"] | null;
+            /**
+             * Reply
+             * @description All that the user was told.
+             */
+            readonly reply: string;
+        };
+        /** Move */
+        Move: {
+            /**
+             * To
+             * @description The default is the current version.
+             */
+            to?: string | null;
+        };
+        /** NewCase */
+        NewCase: {
+            /**
+             * Name
+             * @description The default is the run's id.
+             */
+            name?: string | null;
+        };
+        /** NewFeedback */
+        NewFeedback: {
+            /**
+             * Rating
+             * @enum {string}
+             */
+            rating: "up" | "down";
+            /**
+             * Comment
+             * @default
+             */
+            comment?: string;
+            /**
+             * User
+             * @description The user whom the caller speaks for. Each has one say on a run.
+             */
+            user?: string | null;
+        };
+        /** NewMessage */
+        NewMessage: {
+            /** Flow */
+            flow: string;
+            /** Message */
+            message: string;
+            /**
+             * Session
+             * @description The default is a new one.
+             */
+            session?: string | null;
+            /**
+             * User
+             * @description The user whom the caller speaks for. The default is the caller. Empty means no user.
+             */
+            user?: string | null;
+            /**
+             * Inputs
+             * @description The flow's other inputs.
+             * @default {}
+             */
+            inputs?: {
+                [key: string]: unknown;
+            };
         };
         /** NewRun */
         NewRun: {
@@ -852,6 +2514,67 @@ export interface components {
              */
             days?: number | null;
         };
+        /** NodeFigure */
+        NodeFigure: {
+            /** Count */
+            count: number;
+            /** Completed */
+            completed: number;
+            /** Failed */
+            failed: number;
+            /** Cancelled */
+            cancelled: number;
+            /**
+             * Success
+             * @description The share that completed, of those that completed or failed.
+             */
+            success: number | null;
+            /** P50 Seconds */
+            p50_seconds: number | null;
+            /** P95 Seconds */
+            p95_seconds: number | null;
+            /** Tool Calls */
+            tool_calls: number;
+            /** Tool Success */
+            tool_success: number | null;
+            /** Model Calls */
+            model_calls: number;
+            /** Input Tokens */
+            input_tokens: number;
+            /** Output Tokens */
+            output_tokens: number;
+            /**
+             * Cost
+             * @description In US dollars, without the `unpriced_calls`.
+             */
+            cost: number;
+            /** Unpriced Calls */
+            unpriced_calls: number;
+            /** Node */
+            node: string;
+            /** Type */
+            type: string;
+            /** @description Set for a `classify`. */
+            confidence: components["schemas"]["Confidence"] | null;
+        };
+        /** Passage */
+        Passage: {
+            /** Text */
+            text: string;
+            /** Source */
+            source: string;
+            /** Score */
+            score: number;
+            /** Page */
+            page?: number | null;
+            /**
+             * Metadata
+             * @default {}
+             */
+            metadata?: {
+                [key: string]: string;
+            };
+        };
         /**
          * Passed
          * @description A step on the way to a request, with the start of its result.
@@ -881,6 +2604,30 @@ export interface components {
             node?: string | null;
             /** Fix */
             fix?: string | null;
+        };
+        /** Prune */
+        Prune: {
+            /** Older Than */
+            older_than: string;
+            /** Flow */
+            flow?: string | null;
+            /**
+             * Dry Run
+             * @default false
+             */
+            dry_run?: boolean;
+        };
+        /**
+         * Pruned
+         * @description `value_bytes` counts the large values that went with the runs. A dry run does not work it out.
+         */
+        Pruned: {
+            /** Runs */
+            runs: string[];
+            /** Value Bytes */
+            value_bytes: number | null;
+            /** Dry Run */
+            dry_run: boolean;
         };
         /** Readiness */
         Readiness: {
@@ -918,6 +2665,48 @@ export interface components {
             code?: string | null;
             /** Reason */
             reason?: string | null;
+        };
+        /**
+         * Release
+         * @description `previous` is where a rollback would go once there is no canary. The newest come first in both lists.
+         */
+        Release: {
+            /** Flow */
+            flow: string;
+            /** Current */
+            current: string | null;
+            /** Previous */
+            previous: string | null;
+            canary: components["schemas"]["Canary"] | null;
+            /** Versions */
+            versions: components["schemas"]["Version"][];
+            /** Changes */
+            changes: components["schemas"]["Change"][];
+        };
+        /** Remembered */
+        Remembered: {
+            /** Value */
+            value: unknown;
+        };
+        /**
+         * Replay
+         * @description `histories` were checked by Temporal's Replayer. Temporal has `forgotten` the others.
+         */
+        Replay: {
+            /** Ok */
+            ok: boolean;
+            /** Faults */
+            faults: string[];
+            /** Histories */
+            histories: number;
+            /** Forgotten */
+            forgotten: number;
+            /** Status */
+            status: string;
+            /** Path */
+            path: string[];
+            /** Outputs */
+            outputs: unknown;
         };
         /**
          * Request
@@ -976,6 +2765,13 @@ export interface components {
             items: components["schemas"]["Request"][];
             /** Next */
             next: string | null;
+        };
+        /** Rollback */
+        Rollback: {
+            /** To */
+            to?: string | null;
+            /** Reason */
+            reason?: string | null;
         };
         /** Run */
         Run: {
@@ -1095,6 +2891,50 @@ export interface components {
             seq: number;
         };
         /**
+         * RunFigure
+         * @description `up` and `down` count users' feedback.
+         */
+        RunFigure: {
+            /** Count */
+            count: number;
+            /** Completed */
+            completed: number;
+            /** Failed */
+            failed: number;
+            /** Cancelled */
+            cancelled: number;
+            /**
+             * Success
+             * @description The share that completed, of those that completed or failed.
+             */
+            success: number | null;
+            /** P50 Seconds */
+            p50_seconds: number | null;
+            /** P95 Seconds */
+            p95_seconds: number | null;
+            /** Tool Calls */
+            tool_calls: number;
+            /** Tool Success */
+            tool_success: number | null;
+            /** Model Calls */
+            model_calls: number;
+            /** Input Tokens */
+            input_tokens: number;
+            /** Output Tokens */
+            output_tokens: number;
+            /**
+             * Cost
+             * @description In US dollars, without the `unpriced_calls`.
+             */
+            cost: number;
+            /** Unpriced Calls */
+            unpriced_calls: number;
+            /** Up */
+            up: number;
+            /** Down */
+            down: number;
+        };
+        /**
          * RunPage
          * @description `next` is the `before` of the next page.
          */
@@ -1103,6 +2943,94 @@ export interface components {
             items: components["schemas"]["Run"][];
             /** Next */
             next: string | null;
+        };
+        /** Said */
+        Said: {
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "say" | "question" | "reply";
+            /** Text */
+            text: string;
+        };
+        /** SavedCase */
+        SavedCase: {
+            /** File */
+            file: string;
+        };
+        /**
+         * Schedule
+         * @description `overlap` says what a start does while the run before is open. `catch_up` is how late a start may be.
+         */
+        Schedule: {
+            /** Flow */
+            flow: string;
+            /**
+             * Inputs
+             * @default {}
+             */
+            inputs?: {
+                [key: string]: unknown;
+            };
+            /** Cron */
+            cron?: string | null;
+            /** Every */
+            every?: string | null;
+            /**
+             * Timezone
+             * @default UTC
+             */
+            timezone?: string;
+            /**
+             * Overlap
+             * @default skip
+             * @enum {string}
+             */
+            overlap?: "skip" | "queue_one" | "queue" | "cancel" | "allow";
+            /** Catch Up */
+            catch_up?: string | null;
+            /** Session */
+            session?: string | null;
+            /** User */
+            user?: string | null;
+        };
+        /**
+         * Scheduled
+         * @description `recent` holds the last ten starts, the newest first. `missed` were too late, and `skipped` overlapped.
+         */
+        Scheduled: {
+            /** Name */
+            name: string;
+            schedule: components["schemas"]["Schedule"];
+            /** Paused */
+            paused: boolean;
+            /** Next */
+            next: string[];
+            /** Recent */
+            recent: components["schemas"]["Start"][];
+            /** Missed */
+            missed: number;
+            /** Skipped */
+            skipped: number;
+        };
+        /** Search */
+        Search: {
+            /** Query */
+            query: string;
+            /**
+             * Where
+             * @default {}
+             */
+            where?: {
+                [key: string]: unknown;
+            };
+            /** Top K */
+            top_k?: number | null;
+            /** Min Score */
+            min_score?: number | null;
+            /** Semantic Weight */
+            semantic_weight?: number | null;
         };
         /** Sent */
         Sent: {
@@ -1116,6 +3044,30 @@ export interface components {
              */
             id?: string | null;
         };
+        /**
+         * Session
+         * @description `flow` is that of its latest message.
+         */
+        Session: {
+            /** Id */
+            id: string;
+            /** User */
+            user: string | null;
+            /** Flow */
+            flow: string;
+            /** Messages */
+            messages: number;
+            /**
+             * Started At
+             * Format: date-time
+             */
+            started_at: string;
+            /**
+             * Updated At
+             * Format: date-time
+             */
+            updated_at: string;
+        };
         /** SignIn */
         SignIn: {
             /**
@@ -1123,6 +3075,23 @@ export interface components {
              * @description The secret of a sign-in link, or a token.
              */
             key: string;
+        };
+        /**
+         * Start
+         * @description `status` is the run's; or `pending` until a worker takes it, `not_started` with an `error`, or `pruned`.
+         */
+        Start: {
+            /** Run */
+            run: string;
+            /**
+             * Scheduled At
+             * Format: date-time
+             */
+            scheduled_at: string;
+            /** Status */
+            status: string;
+            /** Error */
+            error?: string | null;
         };
         /**
          * Step
@@ -1178,6 +3147,64 @@ export interface components {
             /** Total */
             total: number;
         };
+        /** StreamOptions */
+        StreamOptions: {
+            /**
+             * Include Usage
+             * @default false
+             */
+            include_usage?: boolean;
+        };
+        /** TextPart */
+        TextPart: {
+            /**
+             * Type
+             * @constant
+             */
+            type: "text";
+            /** Text */
+            text: string;
+        };
+        /** Texts */
+        Texts: {
+            /**
+             * Texts
+             * @description Markdown or plain text, by source.
+             */
+            texts: {
+                [key: string]: string;
+            };
+            /** Metadata */
+            metadata?: {
+                [key: string]: unknown;
+            } | null;
+        };
+        /** Threshold */
+        Threshold: {
+            /** Threshold */
+            threshold: number;
+            /**
+             * Hand Off
+             * @description The share that would leave by `otherwise` with this `min_confidence`.
+             */
+            hand_off: number;
+        };
+        /** Trial */
+        Trial: {
+            /**
+             * Live
+             * @description Ask the real models, and call the tools that only read.
+             * @default false
+             */
+            live?: boolean;
+            /**
+             * Repeat
+             * @default 1
+             */
+            repeat?: number;
+            /** Judge */
+            judge?: string | null;
+        };
         /**
          * Trouble
          * @description An error or a warning.
@@ -1189,6 +3216,16 @@ export interface components {
             code: string;
             /** Message */
             message: string;
+        };
+        /** Turn */
+        Turn: {
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "system" | "developer" | "user" | "assistant";
+            /** Content */
+            content: string | components["schemas"]["TextPart"][];
         };
         /**
          * Update
@@ -1248,29 +3285,76 @@ export interface components {
         };
         /**
          * Version
-         * @description `program` holds the flow and its sub-flows as they are written, in `flows`, with the flow's own key in `root`.
+         * @description `share` is its percentage of new runs. `deployed_at` is empty for one that only ever ran from a file.
          */
         Version: {
             /** Version */
             version: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "current" | "canary" | "retired" | "rolled_back" | "refused" | "undeployed";
+            /** Share */
+            share: number;
+            /** Deployed At */
+            deployed_at: string | null;
+            /** Deployed By */
+            deployed_by: string | null;
+            /** Runs */
+            runs: number;
+            /** Open */
+            open: number;
+        };
+        /** VersionFigure */
+        VersionFigure: {
+            /** Count */
+            count: number;
+            /** Completed */
+            completed: number;
+            /** Failed */
+            failed: number;
+            /** Cancelled */
+            cancelled: number;
+            /**
+             * Success
+             * @description The share that completed, of those that completed or failed.
+             */
+            success: number | null;
+            /** P50 Seconds */
+            p50_seconds: number | null;
+            /** P95 Seconds */
+            p95_seconds: number | null;
+            /** Tool Calls */
+            tool_calls: number;
+            /** Tool Success */
+            tool_success: number | null;
+            /** Model Calls */
+            model_calls: number;
+            /** Input Tokens */
+            input_tokens: number;
+            /** Output Tokens */
+            output_tokens: number;
+            /**
+             * Cost
+             * @description In US dollars, without the `unpriced_calls`.
+             */
+            cost: number;
+            /** Unpriced Calls */
+            unpriced_calls: number;
+            /** Up */
+            up: number;
+            /** Down */
+            down: number;
             /** Flow */
             flow: string;
-            /** Program */
-            program: {
-                [key: string]: unknown;
-            };
+            /** Version */
+            version: string;
             /**
-             * Before
-             * @description By flow key and dotted node path: the nodes of the same body that it waits for.
+             * Last Day
+             * Format: date
              */
-            before: {
-                [key: string]: {
-                    [key: string]: string[];
-                };
-            };
-            /** Mermaid */
-            mermaid: string;
-            drawing: components["schemas"]["Drawing"];
+            last_day: string;
         };
         /** Vote */
         Vote: {
@@ -1283,6 +3367,37 @@ export interface components {
              * Format: date-time
              */
             at: string;
+        };
+        /**
+         * Watch
+         * @description When a canary is rolled back. `cost` and `time` are how many times the current version's they may be.
+         */
+        Watch: {
+            /**
+             * Min Runs
+             * @default 20
+             */
+            min_runs?: number;
+            /**
+             * Every
+             * @default 30
+             */
+            every?: number;
+            /**
+             * Cost
+             * @default 1.25
+             */
+            cost?: number;
+            /**
+             * Time
+             * @default 1.5
+             */
+            time?: number;
+        };
+        /** Widen */
+        Widen: {
+            /** Percent */
+            percent: number;
         };
     };
     responses: never;
@@ -1525,6 +3640,508 @@ export interface operations {
             };
         };
     };
+    send_message_api_chat_post: {
+        parameters: {
+            query?: {
+                /** @description Seconds to wait for the run to end or to need a person. */
+                wait?: number;
+            };
+            header?: {
+                /** @description Becomes the run's id. The same key gives the same run. */
+                "Idempotency-Key"?: string | null;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewMessage"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Message"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    list_sessions_api_sessions_get: {
+        parameters: {
+            query?: {
+                everyone?: boolean;
+                flow?: string | null;
+                limit?: number;
+                /** @description The last session of the page before. */
+                before?: string | null;
+                /** @description With `everyone`: whose that session is. */
+                before_user?: string | null;
+                /** @description The user whom the caller speaks for. The default is the caller. Empty means no user. */
+                user?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    list_messages_api_sessions__session__messages_get: {
+        parameters: {
+            query?: {
+                limit?: number;
+                before?: number | null;
+                /** @description The user whom the caller speaks for. The default is the caller. Empty means no user. */
+                user?: string | null;
+            };
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Message"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    get_message_api_sessions__session__messages__number__get: {
+        parameters: {
+            query?: {
+                /** @description The user whom the caller speaks for. The default is the caller. Empty means no user. */
+                user?: string | null;
+            };
+            header?: never;
+            path: {
+                session: string;
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Message"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    stream_answer_api_sessions__session__messages__number__stream_get: {
+        parameters: {
+            query?: {
+                /** @description Go on while the run waits for staff. */
+                to_end?: boolean;
+                /** @description The user whom the caller speaks for. The default is the caller. Empty means no user. */
+                user?: string | null;
+            };
+            header?: never;
+            path: {
+                session: string;
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": unknown;
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    search_memory_api_memory_get: {
+        parameters: {
+            query?: {
+                text?: string;
+                limit?: number;
+                scope?: string;
+                session?: string | null;
+                /** @description The user whom the caller speaks for. The default is the caller. Empty means no user. */
+                user?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Fact"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    get_memory_api_memory__key__get: {
+        parameters: {
+            query?: {
+                scope?: string;
+                session?: string | null;
+                /** @description The user whom the caller speaks for. The default is the caller. Empty means no user. */
+                user?: string | null;
+            };
+            header?: never;
+            path: {
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Remembered"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    set_memory_api_memory__key__put: {
+        parameters: {
+            query?: {
+                scope?: string;
+                session?: string | null;
+                /** @description The user whom the caller speaks for. The default is the caller. Empty means no user. */
+                user?: string | null;
+            };
+            header?: never;
+            path: {
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Remembered"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    delete_memory_api_memory__key__delete: {
+        parameters: {
+            query?: {
+                scope?: string;
+                session?: string | null;
+                /** @description The user whom the caller speaks for. The default is the caller. Empty means no user. */
+                user?: string | null;
+            };
+            header?: never;
+            path: {
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Forgotten"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    list_models_api_v1_models_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    complete_chat_api_v1_chat_completions_post: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Becomes the run's id. The same key gives the same run. */
+                "Idempotency-Key"?: string | null;
+                "Perdure-Session"?: string | null;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ChatRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                    "text/event-stream": unknown;
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
     health_api_health_get: {
         parameters: {
             query?: never;
@@ -1683,7 +4300,9 @@ export interface operations {
     };
     get_flow_api_flows__name__get: {
         parameters: {
-            query?: never;
+            query?: {
+                deployed?: boolean;
+            };
             header?: never;
             path: {
                 name: string;
@@ -1698,7 +4317,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Version"];
+                    "application/json": components["schemas"]["FlowVersion"];
                 };
             };
             /** @description Postgres or Temporal is out of reach */
@@ -1738,7 +4357,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Version"];
+                    "application/json": components["schemas"]["FlowVersion"];
                 };
             };
             /** @description Postgres or Temporal is out of reach */
@@ -1843,6 +4462,50 @@ export interface operations {
             };
         };
     };
+    preview_effects_api_runs__run__preview_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Edit"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Effect"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
     decide_api_runs__run__decisions_post: {
         parameters: {
             query?: never;
@@ -1865,6 +4528,1216 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Receipt"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    list_bases_api_knowledge_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["KnowledgeBase"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    list_documents_api_knowledge__name__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    add_texts_api_knowledge__name__post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Texts"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Added"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    remove_base_api_knowledge__name__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": string[];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    search_api_knowledge__name__search_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Search"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Passage"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    remove_documents_api_knowledge__name__documents_delete: {
+        parameters: {
+            query: {
+                source: string[];
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": string[];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    get_figures_api_figures_get: {
+        parameters: {
+            query?: {
+                flow?: string | null;
+                version?: string | null;
+                days?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Dashboard"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    give_feedback_api_runs__run__feedback_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewFeedback"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Feedback"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    list_feedback_api_feedback_get: {
+        parameters: {
+            query?: {
+                flow?: string | null;
+                version?: string | null;
+                run?: string | null;
+                rating?: ("up" | "down") | null;
+                limit?: number;
+                before?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FeedbackPage"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    list_incidents_api_incidents_get: {
+        parameters: {
+            query?: {
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Incident"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    resolve_incident_api_alerts__rule__resolve_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                rule: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Incident"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    export_run_api_runs__run__export_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown;
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    rebuild_log_api_runs__run__rebuild_log_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": number;
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    replay_run_api_runs__run__replay_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Replay"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    replay_on_flow_api_runs__run__replay__flow__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run: string;
+                flow: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Compared"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    diff_runs_api_runs__run__diff__other__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run: string;
+                other: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Compared"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    save_case_api_runs__run__case_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewCase"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SavedCase"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    run_cases_api_flows__name__test_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Trial"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CaseReport"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    get_audit_api_audit_get: {
+        parameters: {
+            query?: {
+                run?: string | null;
+                since?: string | null;
+                until?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Entry"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    get_audit_csv_api_audit_csv_get: {
+        parameters: {
+            query?: {
+                run?: string | null;
+                since?: string | null;
+                until?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": unknown;
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    prune_runs_api_prune_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Prune"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Pruned"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    list_releases_api_releases_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Release"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    get_release_api_releases__name__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Release"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    get_report_api_releases__name__reports__change__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                change: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GateReport"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    deploy_flow_api_flows__name__deploy_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Deploy"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Change"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    widen_canary_api_releases__name__widen_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Widen"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Change"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    promote_canary_api_releases__name__promote_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Change"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    roll_back_api_releases__name__rollback_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Rollback"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Change"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    move_run_api_runs__run__move_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Move"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Run"];
                 };
             };
             /** @description Postgres or Temporal is out of reach */
@@ -2322,6 +6195,368 @@ export interface operations {
             };
         };
     };
+    list_schedules_api_schedules_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Scheduled"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    apply_schedules_api_schedules_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Scheduled"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    get_schedule_api_schedules__name__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Scheduled"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    set_schedule_api_schedules__name__put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Schedule"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Scheduled"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    remove_schedule_api_schedules__name__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    pause_schedule_api_schedules__name__pause_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Scheduled"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    resume_schedule_api_schedules__name__resume_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Scheduled"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    trigger_schedule_api_schedules__name__trigger_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Scheduled"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    backfill_schedule_api_schedules__name__backfill_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Backfill"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": string[];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
     stream_events_api_runs__run__stream_get: {
         parameters: {
             query?: {
@@ -2432,6 +6667,46 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["StepInput"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    receive_webhook_api_webhooks__name__post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Accepted"];
                 };
             };
             /** @description Postgres or Temporal is out of reach */

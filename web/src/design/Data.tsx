@@ -44,3 +44,14 @@ export function Data({ value }: { value: unknown }) {
     </div>
   );
 }
+
+/** Text that a model is still writing. Its end stays in view. */
+export function Streamed({ text }: { text: string }) {
+  return (
+    <div className="data streamed">
+      <p className="prose caret" dir="auto">
+        {text.slice(-SHOWN)}
+      </p>
+    </div>
+  );
+}

@@ -3,6 +3,7 @@ import { useState } from "react";
 import { Button } from "./Button";
 import { sentence } from "./format";
 import { Field } from "./layout";
+import { parseJson } from "./values";
 
 export interface Schema {
   type?: string | string[];
@@ -151,8 +152,16 @@ function Control({ id, schema, value, onChange, required }: Props & { id: string
         step={schema.type === "integer" ? 1 : "any"}
         min={schema.minimum}
         max={schema.maximum}
-        defaultValue={typeof value === "number" ? value : ""}
-        onChange={({ target }) => onChange(target.value ? target.valueAsNumber : undefined)}
+        defaultValue={value == null ? "" : JSON.stringify(value)}
+        onChange={({ target }) =>
+          onChange(
+            target.value
+              ? /^-?[1-9]\d*$/.test(target.value)
+                ? parseJson(target.value)
+                : target.valueAsNumber
+              : undefined,
+          )
+        }
       />
     );
   }
@@ -181,7 +190,7 @@ export function JsonInput({
   function change(input: HTMLTextAreaElement) {
     setText(input.value);
     try {
-      onChange(input.value.trim() ? JSON.parse(input.value) : undefined);
+      onChange(input.value.trim() ? parseJson(input.value) : undefined);
       input.setCustomValidity("");
     } catch {
       input.setCustomValidity("This must be JSON. Put text in double quotes.");

@@ -39,3 +39,7 @@ export function fromNow(at: string, now: number) {
   if (unit) return relative.format(Math.round(seconds / unit[1]), unit[0]);
   return seconds > 5 ? "in under a minute" : "just now";
 }
+
+export const tokens = (usage: { input_tokens?: number; output_tokens?: number }) =>
+  (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0);
+export const shortVersion = (version: string) => version.slice(0, 8);

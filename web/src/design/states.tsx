@@ -1,4 +1,3 @@
-import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import { Button } from "./Button";
@@ -6,12 +5,21 @@ import type { Tone } from "./tone";
 
 const ICONS: Partial<Record<Tone, LucideIcon>> = { good: CircleCheck, warn: TriangleAlert, bad: CircleAlert };
 
-export function Notice({ tone = "accent", children }: { tone?: Tone; children: ReactNode }) {
+export function Notice({
+  tone = "accent",
+  action,
+  children,
+}: {
+  tone?: Tone;
+  action?: ReactNode;
+  children: ReactNode;
+}) {
   const Icon = ICONS[tone] ?? Info;
   return (
     <div className="notice" data-tone={tone} role={tone === "bad" ? "alert" : undefined}>
       <Icon />
       <div className="grow prose">{children}</div>
+      {action}
     </div>
   );
 }
@@ -60,8 +68,14 @@ export function Failed({ error, retry }: { error: Error; retry: () => void }) {
   );
 }
 
+interface Query<T> {
+  data: T | undefined;
+  error: Error | null;
+  refetch: () => unknown;
+}
+
 /** A query's data, or else its loading or error state. Data outlives a refresh that fails. */
-export function Loaded<T>({ query, children }: { query: UseQueryResult<T>; children: (data: T) => ReactNode }) {
+export function Loaded<T>({ query, children }: { query: Query<T>; children: (data: T) => ReactNode }) {
   if (query.data !== undefined) return children(query.data);
   return query.error ? <Failed error={query.error} retry={() => void query.refetch()} /> : <Loading />;
 }

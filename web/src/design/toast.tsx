@@ -22,3 +22,5 @@ export function Toasts() {
     </div>
   );
 }
+
+export const complain = (error: Error) => toast(error.message, "bad");

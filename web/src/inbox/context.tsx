@@ -11,7 +11,9 @@ export function Arguments({ of }: { of: Record<string, unknown> }) {
       {Object.entries(of).map(([name, value]) => (
         <Fragment key={name}>
           <dt>{name}</dt>
-          <dd className="prose" dir="auto">{typeof value === "string" ? value : JSON.stringify(value)}</dd>
+          <dd className="prose" dir="auto">
+            {typeof value === "string" ? value : JSON.stringify(value)}
+          </dd>
         </Fragment>
       ))}
     </dl>
@@ -39,16 +41,29 @@ export function Effects({ effects, aside }: { effects: Request["effects"]; aside
 
 export function Votes({ request: { votes, quorum } }: { request: Request }) {
   return (
-    <Card title="Votes" aside={<Badge tone="accent">{votes.length} of {quorum}</Badge>}>
+    <Card
+      title="Votes"
+      aside={
+        <Badge tone="accent">
+          {votes.length} of {quorum}
+        </Badge>
+      }
+    >
       <ul className="stack tight padded">
         {votes.map(({ by, comment, at }) => (
           <li key={by} className="row">
             <Check className="toned" data-tone="good" />
-            <span className="grow prose"><span className="strong">{by}</span> {comment}</span>
-            <span className="muted small"><When at={at} /></span>
+            <span className="grow prose">
+              <span className="strong">{by}</span> {comment}
+            </span>
+            <span className="muted small">
+              <When at={at} />
+            </span>
           </li>
         ))}
-        <li className="muted small">{votes.length ? "An edit clears these votes, since they were for other data." : "Nobody has voted yet."}</li>
+        <li className="muted small">
+          {votes.length ? "An edit clears these votes, since they were for other data." : "Nobody has voted yet."}
+        </li>
       </ul>
     </Card>
   );
@@ -62,12 +77,18 @@ export function Trail({ request: { trail, node } }: { request: Request }) {
           <li key={step} data-tone="good">
             <div className="row wrap">
               <span className="strong">{step}</span>
-              {exits.filter(Boolean).map((exit) => <Badge key={exit}>{exit}</Badge>)}
+              {exits.filter(Boolean).map((exit) => (
+                <Badge key={exit}>{exit}</Badge>
+              ))}
             </div>
-            <p className="muted prose" dir="auto">{result}</p>
+            <p className="muted prose" dir="auto">
+              {result}
+            </p>
           </li>
         ))}
-        <li data-tone="warn"><span className="strong">{node || "The run"}</span> <span className="muted">waits for a decision</span></li>
+        <li data-tone="warn">
+          <span className="strong">{node || "The run"}</span> <span className="muted">waits for a decision</span>
+        </li>
       </ol>
     </Card>
   );

@@ -1,4 +1,12 @@
-import { CircleDollarSign, CircleQuestionMark, type LucideIcon, MessageCircleQuestionMark, TriangleAlert, Undo2, UserCheck } from "lucide-react";
+import {
+  CircleDollarSign,
+  CircleQuestionMark,
+  type LucideIcon,
+  MessageCircleQuestionMark,
+  TriangleAlert,
+  Undo2,
+  UserCheck,
+} from "lucide-react";
 import type { Schemas } from "../api/client";
 import type { Tone } from "../design/tone";
 
@@ -17,7 +25,13 @@ export const KINDS: Record<Request["kind"], Kind> = {
   approval: { name: "Approval", icon: UserCheck, tone: "accent", data: "Details" },
   confirm: { name: "Confirmation", icon: CircleQuestionMark, tone: "violet", data: "Details" },
   ask: { name: "Question", icon: MessageCircleQuestionMark, tone: "teal", data: "Details", form: "Your answer" },
-  write: { name: "Unknown outcome", icon: TriangleAlert, tone: "warn", data: "The call in doubt", form: "Its result, if it happened" },
+  write: {
+    name: "Unknown outcome",
+    icon: TriangleAlert,
+    tone: "warn",
+    data: "The call in doubt",
+    form: "Its result, if it happened",
+  },
   undo: { name: "Undo", icon: Undo2, tone: "warn", data: "The call that undoes it" },
   budget: { name: "Budget", icon: CircleDollarSign, tone: "warn", data: "Spent so far", form: "New budget" },
 };
@@ -35,15 +49,3 @@ export const CHOICES: Record<string, string> = {
 };
 
 export const requestPath = ({ run, id }: Request) => `/inbox?${new URLSearchParams({ run, request: id })}`;
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
-/** The fields that differ, at any depth, or undefined if none does. A field that was cleared becomes null. */
-export function edits(before: unknown, after: unknown): unknown {
-  if (isObject(before) && isObject(after)) {
-    const changed = Object.entries(after).map(([name, value]) => [name, edits(before[name], value)]).filter(([, edit]) => edit !== undefined);
-    return changed.length ? Object.fromEntries(changed) : undefined;
-  }
-  return JSON.stringify(before ?? null) === JSON.stringify(after ?? null) ? undefined : (after ?? null);
-}

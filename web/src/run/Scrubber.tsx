@@ -14,19 +14,46 @@ interface Props {
 export function Scrubber({ timeline, cursor, onMove }: Props) {
   const last = timeline.events.length - 1;
   const event = timeline.events[cursor];
-  const told = event ? (event.step ? `${event.step} · ` : "") + tell(event) : "Nothing has happened yet";
+  const told = event ? (event.step ? `${event.step} · ` : "") + tell(event.kind, event) : "Nothing has happened yet";
   const move = (to: number) => onMove(to >= last ? null : to);
   return (
     <div className="scrubber">
       <div className="row small">
-        <span className="grow clip" title={event?.at ? moment(event.at) : undefined}>{told}</span>
-        <span className="muted number">{count(cursor + 1)} / {count(last + 1)}</span>
+        <span className="grow clip" title={event?.at ? moment(event.at * 1000) : undefined}>
+          {told}
+        </span>
+        <span className="muted number">
+          {count(cursor + 1)} / {count(last + 1)}
+        </span>
       </div>
       <div className="row">
-        <Button look="quiet" icon={ChevronLeft} label="Event before" disabled={cursor <= 0} onClick={() => move(cursor - 1)} />
-        <input className="grow" type="range" aria-label="History" aria-valuetext={told} min={0} max={Math.max(last, 0)} value={Math.max(cursor, 0)} onChange={({ target }) => move(target.valueAsNumber)} />
-        <Button look="quiet" icon={ChevronRight} label="Event after" disabled={cursor >= last} onClick={() => move(cursor + 1)} />
-        <Button disabled={cursor >= last} onClick={() => onMove(null)}>Latest</Button>
+        <Button
+          look="quiet"
+          icon={ChevronLeft}
+          label="Event before"
+          disabled={cursor <= 0}
+          onClick={() => move(cursor - 1)}
+        />
+        <input
+          className="grow"
+          type="range"
+          aria-label="History"
+          aria-valuetext={told}
+          min={0}
+          max={Math.max(last, 0)}
+          value={Math.max(cursor, 0)}
+          onChange={({ target }) => move(target.valueAsNumber)}
+        />
+        <Button
+          look="quiet"
+          icon={ChevronRight}
+          label="Event after"
+          disabled={cursor >= last}
+          onClick={() => move(cursor + 1)}
+        />
+        <Button disabled={cursor >= last} onClick={() => onMove(null)}>
+          Latest
+        </Button>
       </div>
     </div>
   );

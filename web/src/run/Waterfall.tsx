@@ -37,7 +37,12 @@ export function Waterfall({ timeline, cursor, live, selected, onPick }: Props) {
   const [search, setSearch] = useState("");
   const [scroller, id] = [useRef<HTMLDivElement>(null), useId()];
   const rows = visible(timeline, cursor, folded, search.trim().toLowerCase());
-  const list = useVirtualizer({ count: rows.length, getScrollElement: () => scroller.current, estimateSize: () => ROW, overscan: 6 });
+  const list = useVirtualizer({
+    count: rows.length,
+    getScrollElement: () => scroller.current,
+    estimateSize: () => ROW,
+    overscan: 6,
+  });
   const current = rows.findIndex((step) => step.id === selected);
   useEffect(() => {
     if (current >= 0) list.scrollToIndex(current);
@@ -46,7 +51,9 @@ export function Waterfall({ timeline, cursor, live, selected, onPick }: Props) {
 
   const clock = useNow(live ? 250 : null) / 1000;
   const { times, offsets } = timeline;
-  const now = live ? { time: clock, offset: timeline.offsetAt(clock) } : { time: times[cursor]!, offset: offsets[cursor]! };
+  const now = live
+    ? { time: clock, offset: timeline.offsetAt(clock) }
+    : { time: times[cursor]!, offset: offsets[cursor]! };
   const share = (offset: number) => `${(100 * offset) / (Math.max(now.offset, offsets.at(-1)!) || 1)}%`;
 
   function fold(step: Step, shut: boolean) {
@@ -69,27 +76,67 @@ export function Waterfall({ timeline, cursor, live, selected, onPick }: Props) {
       <header className="row">
         <h2>Steps</h2>
         <span className="muted small grow">{plural(rows.length, "step")}</span>
-        <input className="input fit" type="search" aria-label="Find steps" placeholder="Name or status" value={search} onChange={({ target }) => setSearch(target.value)} />
+        <input
+          className="input fit"
+          type="search"
+          aria-label="Find steps"
+          placeholder="Name or status"
+          value={search}
+          onChange={({ target }) => setSearch(target.value)}
+        />
       </header>
-      <div ref={scroller} className="falls" role="tree" aria-label="Steps" tabIndex={0} aria-activedescendant={current < 0 ? undefined : `${id}-${current}`} onKeyDown={press}>
+      <div
+        ref={scroller}
+        className="falls"
+        role="tree"
+        aria-label="Steps"
+        tabIndex={0}
+        aria-activedescendant={current < 0 ? undefined : `${id}-${current}`}
+        onKeyDown={press}
+      >
         <div style={{ height: list.getTotalSize() }}>
           {list.getVirtualItems().map(({ index, start }) => {
             const step = rows[index]!;
             const [status, shut] = [statusAt(step, cursor), folded.has(step.id)];
-            const end = step.end !== undefined && step.end <= cursor ? { time: times[step.end]!, offset: offsets[step.end]! } : now;
+            const end =
+              step.end !== undefined && step.end <= cursor
+                ? { time: times[step.end]!, offset: offsets[step.end]! }
+                : now;
             const Chevron = shut ? ChevronRight : ChevronDown;
             return (
-              <div key={step.id} id={`${id}-${index}`} className="fall" role="treeitem" aria-level={step.depth + 1} aria-selected={index === current} aria-expanded={step.children.length ? !shut : undefined} data-step={step.id} data-status={status} data-tone={STATUS[status].tone} style={{ top: start }} onClick={() => onPick(step.id)}>
+              <div
+                key={step.id}
+                id={`${id}-${index}`}
+                className="fall"
+                role="treeitem"
+                aria-level={step.depth + 1}
+                aria-selected={index === current}
+                aria-expanded={step.children.length ? !shut : undefined}
+                data-step={step.id}
+                data-status={status}
+                data-tone={STATUS[status].tone}
+                style={{ top: start }}
+                onClick={() => onPick(step.id)}
+              >
                 <span className="row" style={{ paddingLeft: search ? 0 : Math.min(step.depth, 6) * 14 }}>
-                  <span className="fold" onClick={() => fold(step, !shut)}>{step.children.length > 0 && <Chevron />}</span>
+                  <span className="fold" onClick={() => fold(step, !shut)}>
+                    {step.children.length > 0 && <Chevron />}
+                  </span>
                   <KindIcon bare type={step.type ?? ""} />
                   <span className="clip">{search ? step.id : step.label}</span>
                   {shut && step.children.length > 0 && <span className="muted">{count(step.children.length)}</span>}
                 </span>
                 <span className="track">
-                  {status !== "skipped" && <span className={step.waits.length ? "bar waited" : "bar"} style={{ left: share(offsets[step.begin]!), width: share(end.offset - offsets[step.begin]!) }} />}
+                  {status !== "skipped" && (
+                    <span
+                      className={step.waits.length ? "bar waited" : "bar"}
+                      style={{ left: share(offsets[step.begin]!), width: share(end.offset - offsets[step.begin]!) }}
+                    />
+                  )}
                 </span>
-                <span className="number muted">{status === "skipped" ? "skipped" : duration(Math.max(0, end.time - times[step.begin]!))}</span>
+                <span className="number muted">
+                  {status === "skipped" ? "skipped" : duration(Math.max(0, end.time - times[step.begin]!))}
+                </span>
                 <StatusIcon status={status} />
               </div>
             );

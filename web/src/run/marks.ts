@@ -30,7 +30,8 @@ export function tally(timeline: Timeline, cursor: number) {
 }
 
 function note({ step, status, ran }: Tally, timeline: Timeline, live: boolean) {
-  if (status === "running") return live && step.text ? (step.text.length > 20 ? "…" : "") + step.text.slice(-20) : undefined;
+  if (status === "running")
+    return live && step.text ? (step.text.length > 20 ? "…" : "") + step.text.slice(-20) : undefined;
   if (status === "failed") return step.facts.error?.message;
   if (status !== "completed" || ran > 1) return undefined;
   if (step.facts.substituted) return `${step.type} · result given`;

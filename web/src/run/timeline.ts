@@ -1,21 +1,7 @@
 import type { Schemas } from "../api/client";
 import type { Status } from "../design/Badge";
 
-export type Update = Schemas["Update"];
-
-/** What the log says of a step. The API leaves the type of these open. */
-export interface Facts {
-  type?: string;
-  parent?: string | null;
-  exits?: string[];
-  result?: unknown;
-  error?: { code: string; message: string };
-  why?: string;
-  attempts?: number;
-  reused?: boolean;
-  substituted?: boolean;
-  [more: string]: unknown;
-}
+export type Brief = Schemas["Brief"];
 
 /** `begin`, `end` and `waits` are places in the list of events. */
 export interface Step {
@@ -31,13 +17,13 @@ export interface Step {
   end?: number;
   ending?: Status;
   waits: { from: number; to?: number }[];
-  facts: Facts;
-  usage?: Schemas["Usage"] | null;
+  /** The event that ended it. */
+  facts: Partial<Brief>;
   /** What its latest model call has streamed. */
   text: string;
   call?: string | null;
-  /** Retries, requests, decisions and warnings. */
-  notes: Update[];
+  /** How many retries, requests, decisions and warnings it has had. */
+  notes: number;
 }
 
 const ENDINGS: Record<string, Status> = {
@@ -53,7 +39,7 @@ const IDLE_SECONDS = 0.5;
 
 /** A run's history, built up one update at a time. It only grows, so any earlier moment can be read from it. */
 export class Timeline {
-  readonly events: Update[] = [];
+  readonly events: Brief[] = [];
   /** For each event, in seconds: when it was, and where it lies on an axis with idle time cut short. */
   readonly times: number[] = [];
   readonly offsets: number[] = [];
@@ -61,19 +47,19 @@ export class Timeline {
   readonly roots: Step[] = [];
   private readonly busy = new Set<Step>();
 
-  take(update: Update) {
+  take(update: Brief) {
     if (update.seq != null) this.log(update);
     const step = update.step ? this.stepOf(update) : undefined;
     if (!step) return;
-    const [at, facts] = [this.events.length - 1, (update.facts ?? {}) as Facts];
+    const at = this.events.length - 1;
     if (update.kind === "text") {
-      step.text = (update.call === step.call ? step.text.slice(0, unitsIn(step.text, update.offset ?? 0)) : "") + update.text;
+      step.text = (update.call === step.call && update.offset ? step.text : "") + update.text;
       step.call = update.call;
     } else if (update.kind in ENDINGS) {
-      Object.assign(step, { end: at, ending: ENDINGS[update.kind], facts, usage: update.usage });
+      Object.assign(step, { end: at, ending: ENDINGS[update.kind], facts: update });
       this.busy.delete(step);
     } else if (update.kind !== "step_started") {
-      step.notes.push(update);
+      step.notes++;
       if (update.kind === "retry" && update.call === step.call) step.text = "";
       if (WAITS.includes(update.kind)) {
         step.waits.push({ from: at });
@@ -92,14 +78,14 @@ export class Timeline {
     return (this.offsets.at(-1) ?? 0) + (this.busy.size ? gap : Math.min(gap, IDLE_SECONDS));
   }
 
-  private log(event: Update) {
-    const time = event.at ? Date.parse(event.at) / 1000 : (this.times.at(-1) ?? 0);
+  private log(event: Brief) {
+    const time = event.at ?? this.times.at(-1) ?? 0;
     this.offsets.push(this.offsetAt(time));
     this.times.push(time);
     this.events.push(event);
   }
 
-  private stepOf({ kind, step: id, facts }: Update) {
+  private stepOf({ kind, step: id, type }: Brief) {
     const known = this.steps.get(id!);
     if (known || !(kind === "step_started" || kind in ENDINGS)) return known;
     const parent = this.around(id!);
@@ -108,14 +94,14 @@ export class Timeline {
       id: id!,
       label: parent ? id!.slice(parent.id.length + 1) : id!,
       path: parent ? `${parent.path}.${name}` : name,
-      type: (facts as Facts | undefined)?.type,
+      type: type ?? undefined,
       depth: parent ? parent.depth + 1 : 0,
       children: [],
       begin: this.events.length - 1,
       waits: [],
       facts: {},
       text: "",
-      notes: [],
+      notes: 0,
     };
     this.steps.set(step.id, step);
     (parent?.children ?? this.roots).push(step);
@@ -130,13 +116,6 @@ export class Timeline {
       if (parent) return parent;
     }
   }
-}
-
-/** The server counts code points, and JavaScript counts UTF-16 units. */
-function unitsIn(text: string, points: number) {
-  let units = 0;
-  for (; points > 0 && units < text.length; points--) units += text.codePointAt(units)! > 0xffff ? 2 : 1;
-  return units;
 }
 
 /** How a step that has begun stood once the event at `cursor` had happened. */

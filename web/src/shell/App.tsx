@@ -10,16 +10,31 @@ import { Boundary } from "./Boundary";
 import { Shell } from "./Shell";
 import { SignIn } from "./SignIn";
 
-const CanvasPage = lazy(() => import("../canvas/CanvasPage"));
+const PAGES = {
+  "/flows": lazy(() => import("../flows/FlowsPage")),
+  "/flows/*": lazy(() => import("../flows/FlowPage")),
+  "/runs": lazy(() => import("../runs/RunsPage")),
+  "/runs/*": lazy(() => import("../run/RunPage")),
+  "/inbox": lazy(() => import("../inbox/InboxPage")),
+  "/releases": lazy(() => import("../releases/ReleasesPage")),
+  "/releases/*": lazy(() => import("../releases/ReleasePage")),
+  "/dashboard": lazy(() => import("../dashboard/DashboardPage")),
+  "/chat": lazy(() => import("../chat/ChatPage")),
+  "/canvas/*?": lazy(() => import("../canvas/CanvasPage")),
+};
 
 function Pages() {
   const [path] = useLocation();
   return (
-    <Boundary key={path.split("/")[1]}>
+    <Boundary key={path.split("/", 2)[1]}>
       <Suspense fallback={<Loading />}>
         <Switch>
-          <Route path="/"><Redirect to="/flows" replace /></Route>
-          <Route path="/canvas/*?" component={CanvasPage} />
+          <Route path="/">
+            <Redirect to="/flows" replace />
+          </Route>
+          {Object.entries(PAGES).map(([pattern, page]) => (
+            <Route key={pattern} path={pattern} component={page} />
+          ))}
           <Route>
             <Empty icon={Compass} title="There is no such page" action={<Link href="/flows">See the flows</Link>} />
           </Route>
@@ -42,7 +57,17 @@ export function App() {
   if (key || isPending) return null;
   return (
     <>
-      <Loaded query={session}>{(me) => (me ? <Shell><Pages /></Shell> : <SignIn error={error} onSubmit={enter} />)}</Loaded>
+      <Loaded query={session}>
+        {(me) =>
+          me ? (
+            <Shell>
+              <Pages />
+            </Shell>
+          ) : (
+            <SignIn error={error} onSubmit={enter} />
+          )
+        }
+      </Loaded>
       <Toasts />
     </>
   );

@@ -58,25 +58,36 @@ export function Shell({ children }: { children: ReactNode }) {
       <aside className="side">
         <Brand />
         <nav aria-label="Pages">
-          {PLACES.filter(([path]) => path !== "/canvas" || session?.roles.includes("edit")).map(([path, name, Icon]) => {
-            const here = location.startsWith(path);
-            return (
-              <Link
-                key={path}
-                href={path}
-                className={here ? "here" : undefined}
-                aria-current={here ? "page" : undefined}
-              >
-                <Icon />
-                {name}
-                {path === "/inbox" && waiting > 0 && <span className="tally">{waiting}{requests.hasNextPage && "+"}</span>}
-              </Link>
-            );
-          })}
+          {PLACES.filter(([path]) => path !== "/canvas" || session?.roles.includes("edit")).map(
+            ([path, name, Icon]) => {
+              const here = location.startsWith(path);
+              return (
+                <Link
+                  key={path}
+                  href={path}
+                  className={here ? "here" : undefined}
+                  aria-current={here ? "page" : undefined}
+                >
+                  <Icon />
+                  {name}
+                  {path === "/inbox" && waiting > 0 && (
+                    <span className="tally">
+                      {waiting}
+                      {requests.hasNextPage && "+"}
+                    </span>
+                  )}
+                </Link>
+              );
+            },
+          )}
         </nav>
         <div className="account">
           {session && (
-            <div className="row small workers wide-only" data-tone={session.workers ? "good" : "warn"} title={session.workers ? undefined : "Runs wait until “perdure up” or “perdure worker” is running."}>
+            <div
+              className="row small workers wide-only"
+              data-tone={session.workers ? "good" : "warn"}
+              title={session.workers ? undefined : "Runs wait until “perdure up” or “perdure worker” is running."}
+            >
               <span className="clip">{session.project}</span>
               <span className="muted">{session.workers ? plural(session.workers, "worker") : "no worker"}</span>
             </div>

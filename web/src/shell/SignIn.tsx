@@ -14,7 +14,13 @@ export function SignIn({ error, onSubmit }: Props) {
   return (
     <main className="sign-in">
       <title>Sign in · Perdure</title>
-      <form className="card stack loose" onSubmit={(event) => { event.preventDefault(); onSubmit(key.split("#key=").at(-1)!); }}>
+      <form
+        className="card stack loose"
+        onSubmit={(event) => {
+          event.preventDefault();
+          onSubmit(key.split("#key=").at(-1)!);
+        }}
+      >
         <Brand />
         <div className="stack tight">
           <h1>Sign in</h1>
@@ -23,10 +29,24 @@ export function SignIn({ error, onSubmit }: Props) {
           </p>
         </div>
         <Field label="Token">
-          {(id) => <input id={id} className="input" type="password" required autoFocus autoComplete="current-password" placeholder="perdure_token_…" value={key} onChange={({ target }) => setKey(target.value)} />}
+          {(id) => (
+            <input
+              id={id}
+              className="input"
+              type="password"
+              required
+              autoFocus
+              autoComplete="current-password"
+              placeholder="perdure_token_…"
+              value={key}
+              onChange={({ target }) => setKey(target.value)}
+            />
+          )}
         </Field>
         {error && <Notice tone="bad">{error.message}</Notice>}
-        <Button type="submit" look="primary">Sign in</Button>
+        <Button type="submit" look="primary">
+          Sign in
+        </Button>
       </form>
     </main>
   );

@@ -1,4 +1,4 @@
-import { navigate, useSearch } from "wouter/use-browser-location";
+import { navigate, usePathname, useSearch } from "wouter/use-browser-location";
 
 type Choices = Record<string, string | null | undefined>;
 
@@ -12,6 +12,10 @@ export const runPath = (run: string, step?: string | null) => address(`/runs/${e
 /** A page's choices live in its address, so that it can be shared. The router's own hook would decode them twice. */
 export function useChoices() {
   const chosen: Record<string, string | undefined> = Object.fromEntries(new URLSearchParams(useSearch()));
-  const choose = (changes: Choices) => navigate(address(location.pathname, { ...chosen, ...changes }), { replace: true });
+  const choose = (changes: Choices) =>
+    navigate(address(location.pathname, { ...chosen, ...changes }), { replace: true });
   return [chosen, choose] as const;
 }
+
+/** The name or id that ends the path. It may hold a slash or a percent sign. */
+export const useLastSegment = () => decodeURIComponent(usePathname().split("/").findLast(Boolean)!);
