@@ -32,6 +32,7 @@ class Base(BaseModel):
     dimensions: int | None
     key_id: str | None
     understands: dict[str, bool]
+    unrelated: float
     languages: list[str]
     passages: int
     words: int
@@ -105,7 +106,7 @@ async def find_or_create(sql: Any, config: Config, queue: str, name: str, model:
     return base
 
 
-async def create_tables(sql: Any, base: Base, dimensions: int, understands: dict[str, bool]) -> None:
+async def create_tables(sql: Any, base: Base, dimensions: int, understands: dict[str, bool], unrelated: float) -> None:
     await sql.execute(f"""
         CREATE TABLE {base.passages_table} (
             id integer PRIMARY KEY, source text NOT NULL, page integer, language text NOT NULL,
@@ -116,8 +117,8 @@ async def create_tables(sql: Any, base: Base, dimensions: int, understands: dict
         ) WITH (fillfactor = 80, toast_tuple_target = 8160)""")
     if dimensions <= MAX_INDEXED_DIMENSIONS:
         await sql.execute(base.vector_index)
-    statement = "UPDATE perdure.bases SET dimensions = $2, understands = $3 WHERE id = $1"
-    await sql.execute(statement, base.id, dimensions, json.dumps(understands))
+    statement = "UPDATE perdure.bases SET dimensions = $2, understands = $3, unrelated = $4 WHERE id = $1"
+    await sql.execute(statement, base.id, dimensions, json.dumps(understands), unrelated)
 
 
 async def drop(sql: Any, base: Base) -> None:

@@ -89,7 +89,7 @@ class Embedder:
             await self._connections.close()
 
     async def embed(self, model: str, texts: Sequence[str], *, urgent: bool = False) -> Vectors:
-        parts = []
+        parts: list[Vectors] = []
         for at in range(0, len(texts), TEXTS_IN_A_REQUEST):
             batch = list(texts[at : at + TEXTS_IN_A_REQUEST])
             given = await (self._here(model, batch, urgent) if model.startswith(LOCAL) else self._remote(model, batch))

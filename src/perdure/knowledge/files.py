@@ -13,6 +13,7 @@ from perdure.knowledge.passages import Unreadable
 MAX_FILES = 100_000
 MAX_SOURCE_BYTES = 1500
 _SKIPPED = (".", "~$", "node_modules", "__pycache__", "__MACOSX")
+_OTHER_KIND = f"Its kind is not one of {' '.join(FORMATS)}."
 
 
 @dataclass
@@ -54,9 +55,8 @@ def list_files(paths: Iterable[str | Path], root: Path) -> Listing:
             listing.folders.append(source_of(path, root))
         for file in _walk(path, root, listing) if folder else [path]:
             source = source_of(file, root)
-            if format_of(source) is None:
-                reason = f"Its kind is not one of {' '.join(FORMATS)}."
-                (listing.skipped if folder else listing.failed)[source] = reason
+            if folder and format_of(source) is None:
+                listing.skipped[source] = _OTHER_KIND
             else:
                 listing.files[source] = file
             if len(listing.files) + len(listing.skipped) > MAX_FILES:
@@ -78,16 +78,19 @@ def _walk(folder: Path, root: Path, listing: Listing) -> Iterator[Path]:
                 yield path
 
 
-def content_of(source: str, given: Path | str) -> bytes:
-    """Of a file, or of a text."""
+def content_of(source: str, given: Path | str | bytes) -> tuple[str, bytes]:
+    """Its format and its bytes. A text is Markdown, whatever its name."""
+    if (form := "markdown" if isinstance(given, str) else format_of(source)) is None:
+        raise Unreadable(_OTHER_KIND)
     if not source or any(ord(c) < 32 or "\ud800" <= c <= "\udfff" for c in source):
         raise Unreadable("Its name is not printable UTF-8. Rename it.")
     if len(source.encode()) > MAX_SOURCE_BYTES:
         raise Unreadable(f"Its name is longer than {MAX_SOURCE_BYTES:,} bytes.")
-    data = given.encode(errors="surrogatepass") if isinstance(given, str) else _bytes_of(given)
+    data = _bytes_of(given) if isinstance(given, Path) else given
+    data = data.encode(errors="surrogatepass") if isinstance(data, str) else data
     if len(data) > MAX_FILE_BYTES:
         raise Unreadable(f"It is larger than the limit of {MAX_FILE_BYTES >> 20} MiB. Split it.")
-    return data
+    return form, data
 
 
 def _bytes_of(path: Path) -> bytes:

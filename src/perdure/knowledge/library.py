@@ -11,7 +11,7 @@ from perdure.knowledge import bases, documents, search
 from perdure.knowledge.bases import Base
 from perdure.knowledge.embedding import Embedder, as_literal
 from perdure.knowledge.passages import Unreadable
-from perdure.knowledge.probes import probe, understood
+from perdure.knowledge.probes import Traits, probe, understood
 from perdure.knowledge.query import Passage, Query
 from perdure.knowledge.reading import read
 from perdure.knowledge.words import ENGLISH, language_of
@@ -24,7 +24,7 @@ class Library:
     def __init__(self, config: Config, database: Database, queue: str) -> None:
         self._config, self._database, self._queue = config, database, queue
         self._embedder = Embedder(config)
-        self._probed: dict[str, dict[str, bool]] = {}
+        self._probed: dict[str, Traits] = {}
         self._probing = asyncio.Lock()
         # Writers wait here rather than in Postgres, where each would hold a connection that runs need.
         self._writing = asyncio.Lock()
@@ -57,13 +57,13 @@ class Library:
             return {"source": source, "status": "unchanged"}
         claim = (_CLAIM, base.id, source, upload["digest"], upload["metadata"])
         try:
-            pieces, warning = await read(source, upload["data"], from_file=upload["from_file"])
+            pieces, warning = await read(upload["form"], upload["data"])
         except Unreadable as error:
             await self._database.fetch(*claim)
             return {"source": source, "status": "failed", "reason": str(error)}
         passages = await asyncio.to_thread(documents.index, pieces)
         vectors = await self._vectors(base, source, [piece.text for piece in pieces])
-        understands = await self._probe(base) if base.dimensions is None else base.understands
+        traits = await self._probe(base) if base.dimensions is None else Traits(base.understands, base.unrelated)
         async with self._writing, self._database.transaction() as sql:
             base = await self._still(sql, base, lock=True)
             # A newer upload or a removal has overtaken this one.
@@ -71,7 +71,7 @@ class Library:
                 return {"source": source, "status": "unchanged"}
             base.check_dimensions(dimensions := vectors[0].count(",") + 1)
             if base.dimensions is None:
-                await bases.create_tables(sql, base, dimensions, understands)
+                await bases.create_tables(sql, base, dimensions, *traits)
             status = "updated" if await documents.delete(sql, base, source) else "added"
             await documents.insert(sql, base, upload, passages, vectors)
         return {"source": source, "status": status, "passages": len(passages), "reason": warning}
@@ -105,7 +105,7 @@ class Library:
             known |= zip(fresh, await asyncio.to_thread(lambda: list(map(as_literal, vectors))), strict=True)
         return [known[text] for text in texts]
 
-    async def _probe(self, base: Base) -> dict[str, bool]:
+    async def _probe(self, base: Base) -> Traits:
         async with self._probing:
             if base.model not in self._probed:
                 self._probed[base.model] = await probe(self._embedder, base.model)

@@ -11,7 +11,7 @@ SHORT_CHARS = 150
 HEADING_CHARS = 200
 MAX_PASSAGES = 50_000
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufeff\ufffe\uffff\ud800-\udfff]")
+_CONTROLS = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufeff\ufffe\uffff\ud800-\udfff]")
 _BREAKS = [
     re.compile(sign) for sign in (r"[.!?؟।][\"'”’)]*\s+|[。！？][”’」』）]*", r"\n", r"[,;:]\s+|[，；、]", r"\s+")
 ]
@@ -63,9 +63,11 @@ def _joined(blocks: Iterable[Block]) -> Iterator[tuple[str, Block]]:
 def _belong_together(first: Block, second: Block) -> bool:
     if first.alone or second.alone or first.page != second.page:
         return False
-    return _weight(first.text) < SHORT_CHARS or (
-        _weight(second.text) < SHORT_CHARS and len(first.text) + len(second.text) < MAX_CHARS / 2
-    )
+    if _weight(first.text) < SHORT_CHARS:
+        return True
+    # In plain text and PDF a short line that is no sentence is a heading, and belongs to what follows.
+    is_remark = _weight(second.text) < SHORT_CHARS and second.text[-1] in ".!?。！？"
+    return is_remark and len(first.text) + len(second.text) < MAX_CHARS / 2
 
 
 def _weight(text: str) -> int:

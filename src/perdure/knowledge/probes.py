@@ -1,8 +1,10 @@
-"""Finds out which languages an embedding model understands, since one that guesses only spoils keyword search.
+"""Tries an embedding model: which languages it understands, and how alike it finds texts with nothing in common.
 
-The model gets five statements and five questions in each language. It understands the language if each question
-lands nearest to its own statement. A pair shares its meaning and next to none of its words.
+A model that only guesses at a language spoils keyword search. So it gets five statements and five questions in each,
+and passes if every question lands nearest to its own statement. A pair shares its meaning and next to no words.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,11 @@ _PAIRS = {
         Die Gaststätte serviert Reis und Huhn|Ich habe Hunger, was kann ich essen?
         Die Sparkasse vergibt Darlehen|Wo kann ich Geld leihen?
         Die Mannschaft schoss zwei Tore|Wer gewann das Fußballspiel?""",
+    "en": """The doctor treats patients|Who can cure my headache?
+        Heavy rain is due tomorrow|What will the weather be like?
+        The diner serves rice and chicken|I am hungry, what can I eat?
+        The bank grants loans|Where can I borrow money?
+        The team scored two goals|Who won the football match?""",
     "es": """El médico atiende a los enfermos|¿Quién me cura un dolor de cabeza?
         Mañana lloverá mucho|¿Qué tiempo va a hacer?
         La fonda sirve arroz con pollo|Tengo hambre, ¿qué puedo comer?
@@ -53,11 +60,19 @@ _PAIRS = {
 }
 
 
-async def probe(embedder: Embedder, model: str) -> dict[str, bool]:
+class Traits(NamedTuple):
+    understands: dict[str, bool]
+    unrelated: float
+    """About 0 for some models and 0.7 for others, for which no passage would ever seem irrelevant."""
+
+
+async def probe(embedder: Embedder, model: str) -> Traits:
     texts = [text.strip() for pairs in _PAIRS.values() for pair in pairs.splitlines() for text in pair.split("|")]
     vectors = (await embedder.embed(model, texts)).reshape(len(_PAIRS), 5, 2, -1)
-    nearest = np.einsum("lqd,lsd->lqs", vectors[:, :, 1], vectors[:, :, 0]).argmax(axis=2)
-    return dict(zip(_PAIRS, (nearest == np.arange(5)).all(axis=1).tolist(), strict=True))
+    cosines = np.einsum("lqd,lsd->lqs", vectors[:, :, 1], vectors[:, :, 0])
+    passed = (cosines.argmax(axis=2) == np.arange(5)).all(axis=1)
+    unrelated = np.median(cosines[list(_PAIRS).index(ENGLISH)][~np.eye(5, dtype=bool)])
+    return Traits(dict(zip(_PAIRS, passed.tolist(), strict=True)), float(np.clip(unrelated, 0, 0.9)))
 
 
 def understood(results: dict[str, bool], language: str) -> bool:

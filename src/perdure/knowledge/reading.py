@@ -7,7 +7,6 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
-from perdure.knowledge.formats import format_of
 from perdure.knowledge.passages import Piece, Unreadable, cut
 
 SMALL_BYTES = 200_000
@@ -18,8 +17,7 @@ Reading = tuple[list[Piece], str | None]
 """The passages, and a warning if a part of the file gave none."""
 
 
-async def read(source: str, data: bytes, *, from_file: bool = True) -> Reading:
-    form = (format_of(source) if from_file else None) or "markdown"
+async def read(form: str, data: bytes) -> Reading:
     if form not in ("pdf", "word") and len(data) <= SMALL_BYTES:
         return await asyncio.to_thread(parse, form, data)
     pipe = asyncio.subprocess.PIPE

@@ -1,6 +1,7 @@
 """Ranks a base's passages by keywords and by meaning, within one snapshot of the database."""
 
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,9 @@ SCANNED = 4000
 """Up to this many passages, comparing with each is quick and misses none."""
 BEAM = 120
 
-MIN_SCORE = 0.2
-MIN_KEYWORD_SCORE = 0.1
+MIN_SCORE, MIN_MEANING, MIN_KEYWORD_SCORE = 0.25, 0.27, 0.2
+"""From benchmarks/knowledge_quality.py. They hold in full from `FULL_SIZE` passages."""
+FULL_SIZE = 150
 
 Numbers = NDArray[np.int64]
 
@@ -44,20 +46,22 @@ async def rank(sql: Any, base: Base, query: Query, vector: str | None) -> list[P
     for row in rows:
         trusted = vector is not None and (query.semantic_weight == 1 or understood(base.understands, row["language"]))
         weight = query.semantic_weight * trusted
-        score = blend(row["cosine"] or 0, keyword[row["id"]], weight)
-        if score > 0 and score >= (_cut_off(weight) if query.min_score is None else query.min_score):
+        meaning = min(max(((row["cosine"] or 0) - base.unrelated) / (1 - base.unrelated), 0), 1)
+        # BM25 has no upper bound, so it is bent to stay below 1 without changing its order.
+        score = weight * meaning + (1 - weight) * math.tanh(keyword[row["id"]])
+        enough = _is_relevant(base, score, meaning, weight) if query.min_score is None else score >= query.min_score
+        if score > 0 and enough:
             found.append((score, row))
     found.sort(key=lambda one: (-one[0], one[1]["source"], one[1]["id"]))
     return _within([_passage(*one) for one in found[: query.top_k]], query.max_chars)
 
 
-def blend(cosine: float, keyword: float, weight: float) -> float:
-    """BM25 has no upper bound, so it is bent to stay below 1 without changing its order."""
-    return weight * min(max(cosine, 0), 1) + (1 - weight) * float(np.tanh(keyword))
-
-
-def _cut_off(weight: float) -> float:
-    return MIN_SCORE if weight else MIN_KEYWORD_SCORE
+def _is_relevant(base: Base, score: float, meaning: float, weight: float) -> bool:
+    """Meaning can do alone, for a question in other words. A small base has fewer chance matches, so needs less."""
+    share = min(max(math.log(base.passages, FULL_SIZE), 0.5), 1)
+    if not weight:
+        return score >= MIN_KEYWORD_SCORE * share
+    return score >= MIN_SCORE * share or meaning >= MIN_MEANING * share
 
 
 async def nearest(sql: Any, base: Base, vector: str, count: int, allowed: Numbers | None) -> list[int]:

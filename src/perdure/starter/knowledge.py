@@ -26,8 +26,8 @@ Paths = str | Path | Iterable[str | Path]
 FLOW = "kb-add"
 FILE_STEP = "file"
 
-_UPLOAD = """INSERT INTO perdure.uploads VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (base, source)
-    DO UPDATE SET (digest, from_file, metadata, data) = ($3, $4, $5, $6)"""
+_UPLOAD = """INSERT INTO perdure.uploads VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (base, source)
+    DO UPDATE SET (digest, from_file, metadata, form, data) = ($3, $4, $5, $6, $7)"""
 _WITHDRAW = "DELETE FROM perdure.uploads WHERE base = $1 AND source = ANY($2)"
 
 
@@ -96,13 +96,23 @@ class Knowledge:
     async def add_texts(
         self,
         name: str,
-        texts: Mapping[str, str],
+        texts: Mapping[str, str | bytes],
         *,
         metadata: Mapping[str, Any] | None = None,
         model: str | None = None,
     ) -> Added:
-        """As `add`, for Markdown or plain text by the name of its source."""
-        return await self.finish_adding(await self._start(Added(knowledge=name), texts, [], metadata, model))
+        """As `add`, by the name of each source. A text is read as Markdown, and bytes as a file of that name."""
+        return await self.finish_adding(await self.start_adding_texts(name, texts, metadata=metadata, model=model))
+
+    async def start_adding_texts(
+        self,
+        name: str,
+        texts: Mapping[str, str | bytes],
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        model: str | None = None,
+    ) -> Added:
+        return await self._start(Added(knowledge=name), texts, [], metadata, model)
 
     async def start_adding(
         self, name: str, paths: Paths, *, metadata: Mapping[str, Any] | None = None, model: str | None = None
@@ -178,7 +188,7 @@ class Knowledge:
     async def _start(
         self,
         report: Added,
-        contents: Mapping[str, Path | str],
+        contents: Mapping[str, Path | str | bytes],
         folders: list[str],
         metadata: Mapping[str, Any] | None,
         model: str | None,
@@ -197,7 +207,7 @@ class Knowledge:
         }
         for source, given in contents.items():
             try:
-                data = await asyncio.to_thread(files.content_of, source, given)
+                form, data = await asyncio.to_thread(files.content_of, source, given)
             except Unreadable as error:
                 report.failed[source.encode(errors="replace").decode()] = str(error)
                 continue
@@ -207,7 +217,7 @@ class Knowledge:
                 report.unchanged.append(source)
                 continue
             about = mark, isinstance(given, Path), json.dumps(had if fields is None else fields)
-            await self._database.fetch(_UPLOAD, base.id, source, *about, data)
+            await self._database.fetch(_UPLOAD, base.id, source, *about, form, data)
             report.pending.append(source)
         # A file that was changed and then changed back must not be overwritten by the upload between.
         await self._database.fetch(_WITHDRAW, base.id, report.unchanged)

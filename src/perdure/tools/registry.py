@@ -42,6 +42,8 @@ def find_tool(name: str, config: Config) -> Tool:
 def _module(name: str, module_name: str, config: Config) -> ModuleType:
     root = config.root.resolve()
     source = _project_file(root, module_name)
+    if source and _within(source, [(root / config.files.folder).resolve()]):
+        raise _unknown(name, "It is in the files folder, which flows can write to. Keep tools apart from that.")
     for loaded in (sys.modules.get(module_name), sys.modules.get("__main__") if source else None):
         if loaded and (source is None or _file_of(loaded) == source.resolve()):
             return loaded

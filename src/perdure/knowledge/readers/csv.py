@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice, zip_longest
 
 from perdure.knowledge.passages import Block, Unreadable
 from perdure.knowledge.readers import tables
@@ -16,10 +16,13 @@ DELIMITERS = "\t;,|"
 SAMPLE_ROWS = 200
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
+_FENCED = re.compile(r"```\w*\n(.*)\n```\s*", re.DOTALL)
 
 
 def blocks(data: bytes, warn: Callable[[str], None]) -> Iterator[Block]:
     text = decode(data)
+    if fenced := _FENCED.fullmatch(text):
+        text = f"\n{fenced[1]}"
     told = re.match(r"sep=(.)\n", text)
     text = text[told.end() :] if told else text
     delimiter = told[1] if told else max(DELIMITERS, key=lambda one: _regularity(text, one))
@@ -43,7 +46,25 @@ def blocks(data: bytes, warn: Callable[[str], None]) -> Iterator[Block]:
     if numbers := [name for name in header if _NUMBER.fullmatch(name)]:
         warn(f"Line {rows[top][0]} was taken as the header, though it holds the number {numbers[0][:20]}.")
         yield Block(" | ".join(header), alone=True)
-    yield from (Block(record, alone=True) for record in tables.records([row for _, row in rows[top:]]))
+    yield from (Block(record, alone=True) for record in tables.records(_named([row for _, row in rows], top)))
+
+
+def _named(rows: list[list[str]], top: int) -> list[list[str]]:
+    """The rows from the header on. A row of groups above it, or of units below it, becomes part of its names."""
+    header, body = rows[top], rows[top + 1 :]
+    if top and len(set(named := list(filter(None, header)))) < len(named):
+        above = rows[top - 1] + [""] * len(header)
+        groups = accumulate(above, lambda left, cell: cell or left)
+        header = [f"{group} {name}" for group, name in zip(groups, header, strict=False)]
+    if len(body) > 1 and _are_units(body[0], body[1]):
+        units = zip_longest(header, body.pop(0), fillvalue="")
+        header = [f"{name} ({unit.strip('()[]')})" if unit else name for name, unit in units]
+    return [header, *body]
+
+
+def _are_units(row: list[str], below: list[str]) -> bool:
+    over = [(cell, under) for cell, under in zip_longest(row, below, fillvalue="") if cell]
+    return not row[0] and all(_NUMBER.fullmatch(under) and not _NUMBER.match(cell) for cell, under in over)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -14,6 +14,8 @@ _UNREAD = frozenset(("script", "style", "template", "noscript", "svg", "nav", "s
 _FURNITURE = ("navigation", "banner", "contentinfo", "search")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _LINES = ("br", "li", "dt", "dd", "tr", "td", "th")
+# Without these, 10³ would read as 103, and a price that is struck out as a price.
+_MARKED = {"sup": ("^", ""), **dict.fromkeys(("del", "s", "strike"), ("~~", "~~"))}
 _PARAGRAPHS = frozenset(
     """p div section article main aside header footer ul ol dl blockquote figure figcaption details summary address
     form fieldset hr table caption center""".split()  # noqa: SIM905
@@ -67,8 +69,10 @@ class _Walk:
             self.blocks.append(Block(self._text(node, depth), int(tag[1])))
         else:
             self._lines += [[]] * (tag in _LINES)
-            self._lines[-1] += "^" * (tag == "sup")
+            before, after = _MARKED.get(tag, ("", ""))
+            self._lines[-1].append(before)
             self._children(node, depth, content=content)
+            self._lines[-1].append(after)
             if tag in _PARAGRAPHS:
                 self._end()
 

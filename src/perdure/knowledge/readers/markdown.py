@@ -14,7 +14,8 @@ _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 
 
 def blocks(data: bytes, warn: Callable[[str], None]) -> Iterator[Block]:
-    text = decode(data)
+    # A heading or a list is not one to the parser if a no-break space follows its mark.
+    text = decode(data).replace("\xa0", " ")
     if front := _FRONT_MATTER.match(text):
         yield Block(front[1])
         text = text[front.end() :]

@@ -1,8 +1,10 @@
 """PDF, as paragraphs with their pages, and without the lines that recur at the top or the foot of pages."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -29,6 +31,8 @@ class Line(NamedTuple):
     text: str
     bottom: float
     height: float
+    is_apart: bool = False
+    """No other line is near it."""
 
 
 def blocks(data: bytes, warn: Callable[[str], None]) -> Iterator[Block]:
@@ -60,16 +64,20 @@ def _read(page: Any) -> tuple[list[Line], bool]:
         lines.append(Line(found[0].strip(), (bottom - foot) / tall, (top - bottom) / tall))
     pictured = next(page.get_objects([FPDF_PAGEOBJ_IMAGE]), None) is not None
     page.close()
-    return lines, pictured
+    levels = sorted({line.bottom for line in lines})
+    gaps = [math.inf, *(above - below for below, above in pairwise(levels)), math.inf]
+    room = dict(zip(levels, map(min, pairwise(gaps)), strict=False))
+    return [line._replace(is_apart=room[line.bottom] > 2 * line.height) for line in lines], pictured
 
 
 def _without_furniture(pages: tuple[list[Line], ...]) -> Iterator[list[Line]]:
     edges = [_edge(lines) for lines in pages]
-    seen = Counter(mark for at, edge in enumerate(edges) for mark in {m for line in edge for m in _marks(line, at)})
-    for at, (lines, edge) in enumerate(zip(pages, edges, strict=True)):
-        recurring = {
-            line for line in edge if any(seen[mark] >= (2 if len(pages) < 6 else 3) for mark in _marks(line, at))
-        }
+    usual = median([line.height for lines in pages for line in lines] or [0])
+    marked = [{line: _marks(line, at, usual) for line in edge} for at, edge in enumerate(edges)]
+    seen = Counter(mark for marks in marked for mark in set().union(*marks.values()))
+    enough = 2 if len(pages) < 6 else 3
+    for lines, edge, marks in zip(pages, edges, marked, strict=True):
+        recurring = {line for line in edge if any(seen[mark] >= enough for mark in marks[line])}
         numbers = {line for line in edge[:1] + edge[-1:] if _PAGE_NUMBER.fullmatch(line.text)}
         yield [line for line in lines if line not in recurring and line not in numbers]
 
@@ -80,16 +88,22 @@ def _edge(lines: list[Line]) -> list[Line]:
     return foot + [line for line in upward[-EDGE_LINES:] if line.bottom > 1 - MARGIN]
 
 
-def _marks(line: Line, page: int) -> list[tuple[object, ...]]:
-    """What a line has in common with its like on other pages: its text, or that with one number counting along."""
+def _marks(line: Line, page: int, usual_height: float) -> set[tuple[object, ...]]:
+    """What a line has in common with its like on other pages: its text, or a number that counts along."""
     place, text = round(line.bottom * 50), line.text[:300]
-    numbers = re.finditer(r"\d{1,6}", text)
-    return [(place, text), *((place, text[: n.start()], text[n.end() :], int(n[0]) - page) for n in numbers)]
+    marks: set[tuple[object, ...]] = {(place, text)}
+    # Large type is a heading, though "Article 2" may well stand on page 2.
+    if line.height <= usual_height * 1.15:
+        marks |= {(place, text[: n.start()], text[n.end() :], int(n[0]) - page) for n in re.finditer(r"\d{1,6}", text)}
+        # A running head changes with the chapter, but keeps the page's number at one end.
+        if line.is_apart:
+            marks |= {(place, int(number) - page) for number in re.findall(r"^\d{1,4}(?= )|(?<= )\d{1,4}$", text)}
+    return marks
 
 
 def _paragraphs(lines: list[Line]) -> Iterator[str]:
     """A paragraph ends where the next line is further down than lines usually are."""
-    drops = [above.bottom - below.bottom for above, below in zip(lines, lines[1:], strict=False)]  # noqa: RUF007
+    drops = [above.bottom - below.bottom for above, below in pairwise(lines)]
     usual = median([drop for drop in drops if drop > 0] or [0])
     start = 0
     for at, drop in enumerate(drops, 1):

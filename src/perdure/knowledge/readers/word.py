@@ -10,6 +10,7 @@ import docx
 from docx.oxml import parse_xml
 from docx.oxml.ns import qn
 from docx.table import Table
+from docx.text.font import Font
 
 from perdure.knowledge.passages import Block, Unreadable
 from perdure.knowledge.readers import tables
@@ -63,6 +64,10 @@ def _text(element: Any) -> str:
     """The library's own `text` leaves out tracked insertions, text boxes and content controls."""
     if element.tag in _COPIES:
         return ""
-    return (
-        element.text or "" if element.tag == qn("w:t") else _MARKS.get(element.tag, "") + "".join(map(_text, element))
-    )
+    if element.tag == qn("w:t"):
+        return element.text or ""
+    text = _MARKS.get(element.tag, "") + "".join(map(_text, element))
+    if element.tag != qn("w:r") or element.rPr is None or not text.strip():
+        return text
+    font = Font(element)
+    return "" if font.hidden else f"~~{text}~~" if font.strike else f"^{text}" if font.superscript else text

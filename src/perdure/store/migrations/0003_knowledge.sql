@@ -11,6 +11,8 @@ CREATE TABLE perdure.bases (
     key_id text,
     -- For each language that the model was tried in, whether it understood.
     understands jsonb NOT NULL DEFAULT '{}',
+    -- The cosine that the model gives to texts with nothing in common.
+    unrelated real NOT NULL DEFAULT 0,
     languages text[] NOT NULL DEFAULT '{}',
     passages integer NOT NULL DEFAULT 0,
     words bigint NOT NULL DEFAULT 0,
@@ -42,6 +44,7 @@ CREATE TABLE perdure.uploads (
     digest text NOT NULL,
     from_file boolean NOT NULL,
     metadata jsonb NOT NULL,
+    form text NOT NULL,
     data bytea NOT NULL,
     PRIMARY KEY (base, source)
 );
