@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from perdure.errors import FlowError as FlowError
     from perdure.errors import InvalidError as InvalidError
     from perdure.errors import PerdureError as PerdureError
+    from perdure.releases.views import Watch as Watch
     from perdure.starter.client import Client as Client
+    from perdure.starter.messages import Message as Message
     from perdure.starter.timetable import Schedule as Schedule
     from perdure.starter.views import Receipt as Receipt
     from perdure.starter.views import Request as Request
@@ -28,6 +30,7 @@ _HOMES = {
     "Flow": "flows",
     "FlowError": "errors",
     "InvalidError": "errors",
+    "Message": "starter.messages",
     "PerdureError": "errors",
     "Receipt": "starter.views",
     "Request": "starter.views",
@@ -36,6 +39,7 @@ _HOMES = {
     "SyncClient": "blocking",
     "ToolError": "tools.decorator",
     "Update": "starter.watching",
+    "Watch": "releases.views",
     "Worker": "worker.worker",
     "idempotency_key": "tools.decorator",
     "run_flow": "workflows.child",

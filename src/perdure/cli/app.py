@@ -22,7 +22,8 @@ SECTIONS = {
     "Runs": ["run", "start", "wait", "show", "runs", "send", "pause", "resume", "cancel", "retry"],
     "People": ["approvals", "approve", "reject", "answer", "audit"],
     "Replay": ["history", "replay", "diff", "fork"],
-    "Knowledge and conversations": ["kb", "chat", "memory", "erase"],
+    "Releases": ["deploy", "promote", "rollback", "versions", "move", "builds"],
+    "Knowledge and conversations": ["kb", "chat", "sessions", "memory", "erase"],
     "Services": ["up", "down", "worker", "serve", "token", "alerts", "schedule", "prune"],
 }
 

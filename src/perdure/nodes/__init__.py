@@ -12,7 +12,9 @@ from perdure.nodes.join import Join
 from perdure.nodes.llm import Llm
 from perdure.nodes.loop import Loop
 from perdure.nodes.map import Map
+from perdure.nodes.memory import Memory
 from perdure.nodes.retrieve import Retrieve
+from perdure.nodes.say import Say
 from perdure.nodes.tool import ToolCall
 from perdure.nodes.value import Value
 from perdure.nodes.wait import Wait
@@ -29,7 +31,9 @@ __all__ = [
     "Llm",
     "Loop",
     "Map",
+    "Memory",
     "Retrieve",
+    "Say",
     "Subflow",
     "ToolCall",
     "Value",

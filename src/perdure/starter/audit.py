@@ -30,11 +30,12 @@ _ACTIONS = {
     "resumed": "resumed",
     "cancel_requested": "cancelled",
     "retry_requested": "retried",
+    "moved": "moved",
     "step_undone": "undone",
     "run_ended": "ended",
 }
 _CHANGES = {"due": "reminded", "escalated": "escalated"}
-_DETAILS = ("id", "name", "groups", "bound", "attempt", "error")
+_DETAILS = ("id", "name", "groups", "bound", "attempt", "error", "version")
 # A spreadsheet runs a cell that begins with one of these, and some take the wide forms too.
 _FORMULA = tuple("=+-@＝＋－＠")
 
@@ -67,7 +68,8 @@ class Entry(BaseModel):
 
     def gist(self) -> str:
         """The entry in a few words."""
-        said = self.outcome or self.details.get("name") or self.title
+        moved = self.action == "moved" and f"to {self.details['version']}"
+        said = self.outcome or self.details.get("name") or self.title or moved
         changed = f"with {as_text(self.data)[:80]}" if self.action == "decision" and self.data is not None else None
         marks = (self.refused and f"REFUSED: {self.reason}", self.superseded and "(superseded)")
         return " ".join(part for part in (said, changed, self.comment and f'"{self.comment}"', *marks) if part)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from perdure import wire
 from perdure.config import load_config
@@ -15,19 +15,28 @@ from perdure.core.plain import encode
 from perdure.core.state import Status
 from perdure.errors import PerdureError
 from perdure.flows import load_flow
+from perdure.flows.chatting import can_chat
 from perdure.stack import Notice, to_stderr
 from perdure.starter import choosing, deciding, forking, starting, watching
 from perdure.starter.audit import Entry, audit_trail
 from perdure.starter.connection import Connection
+from perdure.starter.erasing import Erased, erase
 from perdure.starter.following import follow
 from perdure.starter.knowledge import Knowledge
+from perdure.starter.memory import Memory
+from perdure.starter.messages import Message
 from perdure.starter.pruning import Pruned, prune
 from perdure.starter.reconciling import reconcile, reconcile_ended
 from perdure.starter.schedules import Schedules
+from perdure.starter.sessions import Sessions
 from perdure.starter.views import Receipt, Request, Run, view_request, view_runs
 from perdure.starter.watching import Update
 from perdure.store import changes, log, runs
 from perdure.store.runs import RunRow
+
+if TYPE_CHECKING:
+    from perdure.deploys.builds import Builds
+    from perdure.deploys.releases import Releases
 
 FlowSource = str | Path | Flow | Program
 RunRef = str | Run
@@ -80,7 +89,7 @@ class Client:
 
     async def start(
         self,
-        flow: FlowSource,
+        flow: FlowSource | choosing.Chosen,
         inputs: Mapping[str, Any] | None = None,
         *,
         id: str | None = None,
@@ -90,6 +99,10 @@ class Client:
     ) -> Run:
         """Return at once. The same `id` with the same inputs gives the same run. `by` says who starts it."""
         chosen = await choosing.choose(self.connection, flow, key=session or id)
+        if session is not None and can_chat(chosen.asked.flow):
+            asked = chosen.asked if isinstance(flow, choosing.Chosen) else flow
+            row = await self.sessions.start(asked, inputs or {}, id=id, session=session, user=user, by=by)
+            return await self._view(row)
         starters = [by or user or starting.whoami()]
         row = await starting.record(
             self.connection, chosen, inputs or {}, run=id, session=session, user=user, starters=starters
@@ -246,9 +259,51 @@ class Client:
             self.connection, await self._open_row(run), wire.RESUME, encode({"by": by or starting.whoami()})
         )
 
+    # Knowledge and conversations.
+
+    @property
+    def sessions(self) -> Sessions:
+        return Sessions(self.connection)
+
+    @property
+    def memory(self) -> Memory:
+        return Memory(self.connection)
+
+    async def chat(
+        self,
+        flow: FlowSource,
+        message: str,
+        *,
+        session: str | None = None,
+        user: str | None = None,
+        id: str | None = None,
+        inputs: Mapping[str, Any] | None = None,
+    ) -> Message:
+        """Send a message, and wait for what the user is told. `sessions.watch` streams it."""
+        sent = await self.sessions.send(flow, message, session=session, user=user, id=id, inputs=inputs)
+        return await self.sessions.wait(sent)
+
+    async def erase(self, user: str, *, dry_run: bool = False) -> Erased:
+        """Remove a user's sessions, memory and runs for good."""
+        return await erase(self.connection, user, dry_run=dry_run)
+
     @cached_property
     def knowledge(self) -> Knowledge:
         return Knowledge(self)
+
+    # Releasing.
+
+    @property
+    def releases(self) -> "Releases":
+        from perdure.deploys.releases import Releases
+
+        return Releases(self.connection)
+
+    @property
+    def builds(self) -> "Builds":
+        from perdure.deploys.builds import Builds
+
+        return Builds(self.connection)
 
     # Keeping house.
 

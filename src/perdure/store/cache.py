@@ -9,13 +9,12 @@ async def get(database: Database, key: str, max_age: float) -> bytes | None:
     return found
 
 
-async def put(database: Database, key: str, data: bytes, max_age: float) -> None:
+async def put(database: Database, key: str, data: bytes, max_age: float, user: str | None = None) -> None:
+    """`user` is whose run made the call, so that erasing them finds it."""
     await database.fetch(
-        """INSERT INTO perdure.cache VALUES ($1, $2, now(), now() + make_interval(secs => $3)) ON CONFLICT (key)
-        DO UPDATE SET data = excluded.data, stored_at = excluded.stored_at, expires_at = excluded.expires_at""",
-        key,
-        data,
-        max_age,
+        """INSERT INTO perdure.cache VALUES ($1, $2, now(), now() + make_interval(secs => $3), $4) ON CONFLICT (key)
+        DO UPDATE SET (data, stored_at, expires_at, end_user) = ($2, now(), excluded.expires_at, $4)""",
+        *(key, data, max_age, user),
     )
 
 

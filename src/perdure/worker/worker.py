@@ -6,7 +6,6 @@ import signal
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from datetime import timedelta
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,14 +19,17 @@ from perdure.activities.services import Services
 from perdure.activities.storage import Storage
 from perdure.errors import PerdureError
 from perdure.knowledge.calls import KnowledgeCalls
+from perdure.nodes.memory import MEMORY
 from perdure.providers.models import Models
 from perdure.secrets import Redactor
 from perdure.starter.client import Client
 from perdure.store.changes import announce_worker
 from perdure.telemetry.tracing import Tracing
 from perdure.tools.toolbox import Toolbox
+from perdure.worker.conducting import conduct
 from perdure.worker.launching import Launching
 from perdure.worker.upkeep import keep_up
+from perdure.worker.versioning import Versioning
 from perdure.workflows.host import HOSTS, Host
 from perdure.workflows.run import RunWorkflow
 
@@ -55,6 +57,7 @@ class Worker:
             chores = [services.reporter.run()]
             connection = self._client.connection
             chores.append(keep_up(connection, await announce_worker(connection.database, connection.queue)))
+            chores.append(conduct(connection))
             stack.push_async_callback(_stop, [asyncio.create_task(chore) for chore in chores])
             calls = Calls(services, f"{connection.queue}-{secrets.token_hex(6)}")
             # These are called inside a workflow, whose event loop is not this one.
@@ -67,6 +70,7 @@ class Worker:
                     await stack.enter_async_context(worker)
             except RuntimeError as error:
                 raise PerdureError("no_temporal", f"The worker could not start: {error}") from None
+            await Versioning(connection).announce()
             self._stack = stack.pop_all()
         return self
 
@@ -98,28 +102,36 @@ class Worker:
             redactor,
             tracing,
             reporter,
-            knowledge.table(),
+            knowledge.table() | {MEMORY: self._client.memory.action},
         )
 
     def _temporal_workers(self, services: Services, calls: Calls) -> Iterator[TemporalWorker]:
         """Queued activities get a worker apart from the workflows'. A shared one serves its local activities first,
         and under load leaves the queued ones unstarted until they time out."""
         slots, storage, launching = services.config.limits.worker_calls, Storage(services), Launching(self._client)
+        versioning = Versioning(self._client.connection)
         shared: dict[str, Any] = {
-            # Given, it spares hashing every imported module at each start.
-            "build_id": version("perdure"),
             "max_concurrent_activities": slots,
             # A cancellation reaches a call only in the reply to a heartbeat.
             "max_heartbeat_throttle_interval": timedelta(milliseconds=500),
             "graceful_shutdown_timeout": timedelta(seconds=self._grace),
         }
-        yield TemporalWorker(services.temporal, task_queue=calls.own_queue, activities=[calls.take_over], **shared)
+        yield TemporalWorker(
+            services.temporal,
+            task_queue=calls.own_queue,
+            activities=[calls.take_over],
+            **shared,
+            **versioning.unversioned(),
+        )
+        shared |= versioning.options()
         queued: list[Any] = [calls.call, storage.ready, storage.page, launching.prepare, launching.outputs]
-        yield TemporalWorker(services.temporal, task_queue=services.queue, activities=queued, **shared)
+        yield TemporalWorker(
+            services.temporal, task_queue=services.queue, activities=[*queued, *versioning.activities], **shared
+        )
         yield TemporalWorker(
             services.temporal,
             task_queue=services.queue,
-            workflows=[RunWorkflow],
+            workflows=[RunWorkflow, *versioning.workflows],
             activities=[calls.quick, storage.look_up, storage.log, storage.put, storage.signal_times, storage.groups],
             no_remote_activities=True,
             # This runs workflow code on the event loop, with no hop to a thread and back. The deadlock timer that
