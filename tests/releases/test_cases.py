@@ -72,7 +72,7 @@ async def test_a_case_passes_or_says_why_not(run_case, project, written, fault):
 
 async def test_live_asks_the_model_and_a_judge_and_still_writes_nothing(run_case, project, model):
     model.script({"amount": 7}, {"reason": "It is rude.", "met": False})
-    result = await run_case(live=True, replies={}, expect={"that": "claim.amount == 7", "judge": "It is polite."})
+    result = await run_case(live=True, expect={"that": "claim.amount == 7", "judge": "It is polite."})
     assert (result.faults, project.ledger()) == (["Judged unmet: It is polite. It is rude."], [])
     figures = reports.figures([result])
     assert (figures["pass_rate"], figures["tool_success"], figures["tokens"] > 0) == (0, 1, True)

@@ -80,13 +80,14 @@ def setting(project):
           draft: {type: llm, prompt: Hi, output: {size: integer}}
           fixed: {type: value, value: text}
           review: {type: approval, title: "{{ draft.size }} {{ fixed }}?"}
-          merged: {type: join, of: [review.approved]}
+          merged: {type: join, of: [review.approved, review.rejected]}
           verdict: {type: value, value: "{{ review.decision | default('no') }}"}
           after: {type: value, after: review, value: 1}
           sub: {type: flow, flow: sub}
           each: {type: map, over: [1], nodes: {ask: {type: approval, title: Go?}}}
           plain: {type: map, over: [1], nodes: {word: {type: llm, prompt: "{{ item }}"}}}
-          a: {type: tool, after: [merged, after], tool: kit.send}
+          a: {type: tool, if: "merged.decision == 'approved'", tool: kit.send}
+          d: {type: tool, after: after, tool: kit.send}
           b: {type: tool, if: "verdict == 'approved'", tool: kit.send}
           c: {type: tool, after: [sub, each], tool: kit.send}
         """)

@@ -19,7 +19,8 @@ from perdure.releases import export, histories, replaying
 async def faults(file):
     recording = export.read(pathlib.Path(file))
     assert recording.histories and not export.forgotten(recording)
-    return await histories.check_histories(recording) + replaying.disagreements(recording, await replaying.replay(recording))
+    trace = await replaying.replay(recording)
+    return await histories.check_histories(recording) + replaying.disagreements(recording, trace)
 
 print(json.dumps({file: asyncio.run(faults(file)) for file in sys.argv[1:]}))
 """

@@ -30,14 +30,17 @@ def lines_of(data: Any, place: str = "") -> list[str]:
 def print_differences(differences: Iterable["Difference"]) -> None:
     for difference in differences:
         say(f"{difference.place} ({difference.kind}): {difference.message}")
-        if difference.kind in ("path", "status"):
-            continue
-        sides = [[] if side is None else lines_of(side) for side in (difference.before, difference.after)]
-        changed = [line for line in list(unified_diff(sides[0], sides[1], n=0))[2:] if not line.startswith("@@")]
-        for line in changed[:MAX_LINES]:
-            say(f"  {line[0]} {line[1:LINE_CHARS]}{'…' * (len(line) > LINE_CHARS)}")
-        if len(changed) > MAX_LINES:
-            say(f"  … and {len(changed) - MAX_LINES:,} more lines; --json has them all.")
+        if difference.kind not in ("path", "status"):
+            print_change(difference.before, difference.after)
+
+
+def print_change(before: Any, after: Any) -> None:
+    sides = [[] if side is None else lines_of(side) for side in (before, after)]
+    changed = [line for line in list(unified_diff(sides[0], sides[1], n=0))[2:] if not line.startswith("@@")]
+    for line in changed[:MAX_LINES]:
+        say(f"  {line[0]} {line[1:LINE_CHARS]}{'…' * (len(line) > LINE_CHARS)}")
+    if len(changed) > MAX_LINES:
+        say(f"  … and {len(changed) - MAX_LINES:,} more lines; --json has them all.")
 
 
 def print_comparison(comparison: "Comparison") -> None:

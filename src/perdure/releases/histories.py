@@ -19,6 +19,7 @@ from temporalio.worker import (
 
 from perdure import wire
 from perdure.core.run import Event
+from perdure.encryption import decrypt_in_place
 from perdure.errors import InvalidError, PerdureError
 from perdure.releases.recording import History, Recording
 from perdure.releases.trace import passages
@@ -53,6 +54,7 @@ async def fetch(connection: Connection, run: str, executions: Iterable[str | Non
             if error.code != "not_found" or "amespace" in error.message:
                 raise
         else:
+            decrypt_in_place(*history.events)
             found[history.run_id] = history
     return sorted(found.values(), key=lambda history: history.events[0].event_time.ToNanoseconds())
 
@@ -70,6 +72,7 @@ def parse(history: History, run: str = "") -> WorkflowHistory:
         raise InvalidError("bad_recording", f"This is not a Temporal history: {str(error)[:200]}") from None
     if started.workflow_type.name != wire.RUN:
         raise InvalidError("bad_recording", "This history does not begin with the start of a Perdure run.")
+    decrypt_in_place(*parsed.events)
     return WorkflowHistory(run or started.workflow_id, parsed.events)
 
 
@@ -121,7 +124,7 @@ async def replay_histories(histories: Sequence[WorkflowHistory]) -> list[Replaye
         )
         async with replayer.workflow_replay_iterator(each()) as results:
             async for result in results:
-                fault = result.replay_failure and str(result.replay_failure)[:500]
+                fault = str(result.replay_failure)[:500] if result.replay_failure else None
                 replayed.append(Replayed(result.history.run_id, batches.copy(), fault))
                 batches.clear()
     return replayed
@@ -131,11 +134,16 @@ async def check_histories(recording: Recording) -> list[str]:
     """Each history must replay, and must tell the same story as the log."""
     if not recording.histories:
         return []
+    parsed = [parse(history, recording.id) for history in recording.histories]
+    return contradictions(recording, await replay_histories(parsed))
+
+
+def contradictions(recording: Recording, replayed: Iterable[Replayed]) -> list[str]:
     faults = []
     logged = {event["seq"]: event for event in recording.events}
     # The log of a run that did not end by itself can stop short of its history, or be closed by the reconciler.
     sure = len(logged) if recording.is_whole else max((e["seq"] for e in recording.events if "step" in e), default=0)
-    for one in await replay_histories([parse(history, recording.id) for history in recording.histories]):
+    for one in replayed:
         if one.fault:
             faults.append(f"Temporal's Replayer refuses execution {one.execution}: {one.fault}")
             continue

@@ -85,6 +85,7 @@ class _Driver:
         self._ties = count()
         self._unanswered: dict[int, Gap] = {}
         self._undecided: dict[str, str] = {}
+        self._silenced: list[tuple[Task, float]] = []
 
     async def run(self) -> Trace:
         machine, state, trace = self._machine, self._state, self._trace
@@ -105,6 +106,9 @@ class _Driver:
             else:
                 continue
             state.now = max(state.now, self._world.clock(at))
+        for task, due in self._silenced:
+            task.due = task.due or due
+        trace.state = state
         trace.status, trace.error, trace.usage = state.ending or "waiting", state.error, state.carried.usage
         trace.outputs = await trace.data(state.outputs)
         trace.gaps = [gap for number, task in state.tasks.items() if (gap := self._gap(number, task))]
@@ -199,6 +203,7 @@ class _Driver:
         tasks = [task for task in self._state.tasks.values() if task.due == due and task.outcome is None]
         blind = [task for task in tasks if due > self._known_until(task)]
         for task in blind:
+            self._silenced.append((task, due))
             task.due = None
         return len(blind) < len(tasks)
 

@@ -31,6 +31,18 @@ TOOL_SECONDS = 60.0
 _SELF_CONTAINED = ("code", "match")
 
 
+def writes(tool: str, config: Config) -> bool:
+    """A tool is a write unless it is known to be a read."""
+    if tool.startswith(MCP):
+        server, _, name = tool.removeprefix(MCP).partition("/")
+        reads = config.mcp[server].reads if server in config.mcp else []
+        return not any(fnmatchcase(name, pattern) for pattern in reads)
+    try:
+        return find_tool(tool, config).signature.effect == "write"
+    except PerdureError:
+        return True
+
+
 class Outside(World):
     """Runs what touches nothing: sandboxed code, rules, and the listing of Python tools.
 
@@ -43,6 +55,7 @@ class Outside(World):
         self._notice = notice
         self._redactor = Redactor(config)
         self._tools: dict[str, Tool] = {}
+        self._writes: dict[str, bool] = {}
         self._toolbox: Toolbox | None = None
         self._models: Models | None = None
 
@@ -62,17 +75,11 @@ class Outside(World):
         return self._tools[made.name]
 
     def is_write(self, made: Made) -> bool:
-        """A tool is a write unless it is known to be a read."""
         if made.kind == "http":
             return made.request["method"] not in ("GET", "HEAD")
-        if made.kind == "tool" and made.name.startswith(MCP):
-            server, _, name = made.name.removeprefix(MCP).partition("/")
-            reads = self.config.mcp[server].reads if server in self.config.mcp else []
-            return not any(fnmatchcase(name, pattern) for pattern in reads)
-        try:
-            return (tool := self.python_tool(made)) is not None and tool.signature.effect == "write"
-        except PerdureError:
-            return True
+        if made.kind == "tool" and made.name not in self._writes:
+            self._writes[made.name] = writes(made.name, self.config)
+        return made.kind == "tool" and self._writes[made.name]
 
     async def call(self, made: Made, resolver: Resolver) -> Answer:
         made.write = self.is_write(made)

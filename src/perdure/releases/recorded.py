@@ -125,8 +125,8 @@ class Recorded(World):
         asked.silent_until = self._times[-1]
         for event in events:
             if event["kind"] == "decision":
-                body = {key: event[key] for key in ("decision", "by", "comment", "data") if key in event}
-                asked.said.append(Said(body, event.get("received_at", event["at"]), event["seq"]))
+                body: Event = {key: event[key] for key in ("id", "decision", "by", "comment", "data") if key in event}
+                asked.said.append(Said(body, event.get("received_at") or event["at"], event["seq"]))
             elif event["kind"] == "request_closed":
                 asked.silent_until = event["at"]
                 if event["outcome"] == SETTLED:

@@ -10,7 +10,7 @@ from perdure.core.effects import Call, Failure, Outcome
 from perdure.core.requests import Request
 from perdure.core.resolve import Resolver
 from perdure.core.run import Event
-from perdure.core.state import Status
+from perdure.core.state import State, Status
 from perdure.core.usage import Usage
 from perdure.core.values import Value
 
@@ -171,6 +171,8 @@ class Trace:
     requests: dict[str, Asked] = field(default_factory=dict)
     recalled: dict[str, Outcome] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
+    state: State = field(init=False, repr=False)
+    """Where the run came to rest."""
 
     @cached_property
     def steps(self) -> dict[str, Passage]:

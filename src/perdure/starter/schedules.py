@@ -17,9 +17,10 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from perdure import wire
 from perdure.core.plain import decode, digest, to_plain
+from perdure.encryption import decrypt_in_place
 from perdure.errors import InvalidError, PerdureError
-from perdure.flows import load_flow
 from perdure.flows.inputs import check_inputs
+from perdure.starter.choosing import current
 from perdure.starter.connection import Connection, explained
 from perdure.starter.reconciling import reconcile
 from perdure.starter.starting import check_name, whoami
@@ -69,13 +70,13 @@ class Schedules:
 
     async def set(self, name: str, schedule: Schedule, *, by: str | None = None) -> Scheduled:
         """Create a schedule or change it. One that is paused stays paused. `by` counts as the starter of its runs."""
-        return await self._put(name, self._checked(name, schedule, by))
+        return await self._put(name, await self._checked(name, schedule, by))
 
     async def apply(self, file: str | Path | None = None, *, by: str | None = None) -> list[Scheduled]:
         """Set each schedule of a file, by default `workflows/schedules.toml`. Others are left alone."""
         declared = read_schedules(Path(file or self._connection.config.root / FILE))
         checked: Mapping[str, temporal.Schedule] = {
-            name: self._checked(name, schedule, by) for name, schedule in declared.items()
+            name: await self._checked(name, schedule, by) for name, schedule in declared.items()
         }
         return [await self._put(name, wanted) for name, wanted in checked.items()]
 
@@ -141,12 +142,12 @@ class Schedules:
         with self._handle(name) as handle:
             await handle.delete()
 
-    def _checked(self, name: str, schedule: Schedule, by: str | None) -> temporal.Schedule:
+    async def _checked(self, name: str, schedule: Schedule, by: str | None) -> temporal.Schedule:
         connection = self._connection
         _check_schedule_name(name)
         for what, given in (("session", schedule.session), ("user", schedule.user), ("name", by)):
             check_name(what, given)
-        check_inputs(load_flow(schedule.flow, connection.config).flow, schedule.inputs)
+        check_inputs((await current(connection, schedule.flow)).flow, schedule.inputs)
         about = {"session": schedule.session, "user": schedule.user, "by": by or whoami()}
         flow = _as_workers_find(schedule.flow, connection.config.root)
         launch = wire.Launch(flow=flow, inputs=to_plain(schedule.inputs), **about).encode()
@@ -272,5 +273,6 @@ async def _update(handle: temporal.ScheduleHandle, schedule: temporal.Schedule) 
 
 def _written(found: temporal.ScheduleDescription) -> Schedule:
     action = found.raw_description.schedule.action.start_workflow
+    decrypt_in_place(action)
     launch = wire.Launch.model_validate_json(action.input.payloads[0].data)
     return Schedule.model_validate(decode(action.memo.fields["schedule"].data) | {"inputs": launch.inputs})

@@ -2,6 +2,7 @@
 
 import asyncio
 import getpass
+import os
 import secrets
 import time
 from collections.abc import Mapping
@@ -19,6 +20,7 @@ from perdure.core.state import Origin
 from perdure.core.values import fingerprint
 from perdure.errors import InvalidError, PerdureError
 from perdure.flows.inputs import check_inputs
+from perdure.starter.choosing import Chosen
 from perdure.starter.connection import Connection, explained
 from perdure.store import runs
 from perdure.store.blobs import Blobs
@@ -31,6 +33,10 @@ def whoami() -> str:
         return getpass.getuser()
     except (OSError, KeyError):
         return "unknown"
+
+
+def own_build() -> str | None:
+    return os.environ.get("PERDURE_BUILD") or None
 
 
 def check_name(what: str, name: str | None) -> None:
@@ -51,7 +57,7 @@ def _sorted(data: Any) -> Any:
 
 async def record(
     connection: Connection,
-    program: Program,
+    flow: Program | Chosen,
     inputs: Mapping[str, Any],
     *,
     run: str | None,
@@ -61,28 +67,47 @@ async def record(
     """The new run; or the one that has this id, if it was started the same way. `about` holds fields of `Origin`."""
     for what, name in (("run id", run), ("session", about.get("session")), ("user", about.get("user"))):
         check_name(what, name)
-    checked = check_inputs(program.flow, dict(inputs))
+    chosen = flow if isinstance(flow, Chosen) else Chosen(flow)
+    program = chosen.program
+
+    def checked_for(taker: Program) -> dict[str, Any]:
+        return check_inputs(taker.flow, chosen.inputs_for(taker, inputs))
+
+    def digest(given: dict[str, Any]) -> str:
+        return fingerprint([chosen.asked.flow.name, _sorted(given), about.get("session"), about.get("user"), once])
+
+    checked = checked_for(program)
     lineage = about.pop("lineage", None) or secrets.token_hex(8)
     run = run or f"{'-'.join(program.flow.name.split())[:40]}-{secrets.token_hex(5)}"
-    same = fingerprint([program.flow.name, _sorted(checked), about.get("session"), about.get("user"), once])
+    same = digest(checked)
     about.setdefault("started_at", time.time())
     origin = Origin(id=run, lineage=lineage, inputs=await connection.resolver(lineage).settle(checked), **about)
     stored = program.version in connection.stored_versions
     row = await runs.create(connection.database, connection.queue, program, origin, same, version_is_stored=stored)
     connection.stored_versions.add(program.version)
     row = row or await connection.row(run)
+    if row.start_digest != same and row.version != program.version:
+        # A deploy or a fallback came between the two starts, and the first one's version may have other defaults.
+        with suppress(InvalidError):
+            same = digest(checked_for(await runs.program(connection.database, row.version)))
     if row.start_digest != same:
         raise PerdureError("id_taken", f"Run '{run}' exists, with another flow, user or inputs. Choose another id.")
     return row
+
+
+async def carry(connection: Connection, row: runs.RunRow, part: bytes) -> bytes:
+    """A program or a state in a form that fits a payload."""
+    if len(part) <= wire.CARRY_BYTES:
+        return part
+    return await Blobs(connection.database, row.origin.lineage).put_pages(part)
 
 
 async def arguments(connection: Connection, row: runs.RunRow, program: Program | None = None) -> list[bytes]:
     """What the workflow of a run's current try starts from."""
     if program is None or program.version != row.version:
         program = await runs.program(connection.database, row.version)
-    blobs = Blobs(connection.database, row.origin.lineage)
     parts = [program.encoded, first_state(row.origin, row.summary.carried).encode()]
-    carried = [part if len(part) <= wire.CARRY_BYTES else await blobs.put_pages(part) for part in parts]
+    carried = [await carry(connection, row, part) for part in parts]
     return [*carried, wire.Pace(history_events=connection.config.limits.history_events).encode()]
 
 
@@ -114,7 +139,8 @@ async def _start_workflow(
                 id_reuse_policy=reuse,
                 memo={"perdure": f"{origin.lineage}/{origin.attempt}"},
                 static_summary=row.flow,
-                request_eager_start=True,
+                # An eager start goes to this process's worker, whichever build is meant to have the run.
+                request_eager_start=own_build() is None,
             )
         except WorkflowAlreadyStartedError:
             found = await connection.temporal.get_workflow_handle(row.id).describe()

@@ -1,7 +1,5 @@
 """Activities for runs that Temporal itself starts: as another workflow's child, or on a schedule."""
 
-import asyncio
-
 from pydantic import ValidationError
 from temporalio import activity
 from temporalio.common import RawValue
@@ -11,6 +9,7 @@ from perdure import wire
 from perdure.core.plain import decode, encode
 from perdure.errors import PerdureError
 from perdure.starter import starting
+from perdure.starter.choosing import choose
 from perdure.starter.client import Client
 from perdure.store.blobs import Blobs
 from perdure.store.database import StoreUnavailable
@@ -29,9 +28,9 @@ class Launching:
         written, scheduled_at = decode(payload.payload.data)
         try:
             launch = wire.Launch.model_validate_json(written)
-            program = await asyncio.to_thread(self._client.load, launch.flow)
+            chosen = await choose(connection, launch.flow, key=launch.session or info.workflow_id)
             row = await starting.record(
-                *(connection, program, launch.inputs),
+                *(connection, chosen, launch.inputs),
                 run=info.workflow_id,
                 once=info.workflow_run_id or "",
                 session=launch.session,
@@ -45,7 +44,8 @@ class Launching:
             raise ApplicationError(
                 str(error), type=getattr(error, "code", "invalid_input"), non_retryable=True
             ) from None
-        return wire.pack(encode([part.decode() for part in await starting.arguments(connection, row, program)]))
+        parts = await starting.arguments(connection, row, chosen.program)
+        return wire.pack(encode([part.decode() for part in parts]))
 
     @activity.defn(name=wire.OUTPUTS)
     async def outputs(self, key: RawValue) -> RawValue:

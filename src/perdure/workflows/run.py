@@ -95,7 +95,7 @@ class RunWorkflow:
             # Whatever came while the state was being stored belongs in it.
             if not self._signals.unread and not self._cancelled:
                 pace.rollovers += 1
-                return machine.state, [carried_program, carried_state, pace.encode()]
+                return machine.state, [self._signals.moved_to or carried_program, carried_state, pace.encode()]
 
     async def _prepare(self, launch: bytes) -> list[bytes]:
         scheduled = workflow.info().typed_search_attributes.get(_SCHEDULED)

@@ -16,6 +16,7 @@ from perdure.core.values import INLINE_BYTES, PEEK_BYTES, inline
 from perdure.core.waits import is_event
 from perdure.errors import PerdureError
 from perdure.workflows.effects import Effects
+from perdure.workflows.moving import move
 
 
 class Signals:
@@ -23,6 +24,8 @@ class Signals:
         self._effects = effects
         self._received = 0
         self._times: dict[int, float] = {}
+        self.moved_to: bytes | None = None
+        """The program, as it is carried, that a move gave the run."""
         self.unread: deque[tuple[int, str, bytes]] = deque()
 
     def receive(self, name: str, arguments: Sequence[RawValue]) -> None:
@@ -63,6 +66,8 @@ class Signals:
             machine.receive(body, at, stored)
         elif name in (wire.PAUSE, wire.RESUME):
             machine.pause(name == wire.PAUSE, by)
+        elif name == wire.MOVE:
+            self.moved_to = await move(machine, self._effects, encoded) or self.moved_to
         elif name == wire.LATE_RESULT:
             machine.settle_late(body)
         else:

@@ -52,6 +52,7 @@ async def fork(
     as_json: bool,
 ) -> int:
     """Start a new run from an old one, reusing all that is unchanged."""
+    from perdure.cli.deployed import resolved
     from perdure.cli.following import follow
     from perdure.flows.inputs import parse_assignments, read_input_file
     from perdure.starter import forking
@@ -59,7 +60,7 @@ async def fork(
 
     connection = client.connection
     parent = await connection.row(run)
-    program = await runs.program(connection.database, parent.version) if flow is None else client.load(flow)
+    program = await runs.program(connection.database, parent.version) if flow is None else await resolved(client, flow)
     given = await connection.resolver(parent.origin.lineage).resolve(parent.origin.inputs)
     inputs = {name: value for name, value in given.items() if name in program.flow.inputs}
     inputs |= {} if input_file is None else read_input_file(input_file)

@@ -59,7 +59,7 @@ async def recording_of(source: str) -> AsyncIterator["Recording"]:
 
 @click.command()
 @click.argument("source", metavar="RUN|FILE")
-@click.option("--flow", metavar="FLOW", help="Replay on this version, and show where it parts from the recording.")
+@click.option("--flow", metavar="FLOW", help="Replay on this file or version, and show where it parts.")
 @click.option("--step", metavar="STEP", help="Show the state at this step, what it read and sent, and its result.")
 @json_option
 @asynchronous
@@ -70,7 +70,7 @@ async def replay(source: str, flow: str | None, step: str | None, as_json: bool)
     """
     from perdure.releases.inspecting import Inspector
 
-    program = None if flow is None else _load(flow)
+    program = None if flow is None else await _version(flow) or _load(flow)
     async with recording_of(source) as recording:
         inspector = None if step is None else Inspector(program or recording.program, step)
         if program is None:

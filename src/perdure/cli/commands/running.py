@@ -1,5 +1,7 @@
 """Starting runs, following them and steering them."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,11 +18,11 @@ from perdure.cli.options import (
     read_inputs,
     timeout_option,
 )
-from perdure.cli.output import print_json, say
+from perdure.cli.output import note, print_json, say
 
 if TYPE_CHECKING:
-    from perdure.core.flow import Program
     from perdure.starter.client import Client
+    from perdure.starter.views import Run
 
 
 def _start_options(command: Command) -> Command:
@@ -37,23 +39,33 @@ def _start_options(command: Command) -> Command:
     return command
 
 
-def _checked(
-    flow: str, pairs: tuple[str, ...], input_file: str | None, about: dict[str, str | None]
-) -> tuple["Client", "Program", dict[str, Any]]:
+@asynccontextmanager
+async def _started(
+    flow: str, pairs: tuple[str, ...], input_file: str | None, about: dict[str, Any]
+) -> AsyncIterator[tuple["Client", "Run"]]:
     """Refuses all that can be refused before any service starts."""
+    from perdure.cli.deployed import may_be_deployed, note_if_not_the_file
     from perdure.config import load_config
     from perdure.flows import load_flow
 
     config = load_config()
     config.environment  # noqa: B018
-    program = load_flow(flow, config)
-    inputs = read_inputs(program.flow, pairs, input_file)
+    program = None if may_be_deployed(flow) else load_flow(flow, config)
+    inputs = {} if program is None else read_inputs(program.flow, pairs, input_file)
 
+    from perdure.starter.choosing import choose
     from perdure.starter.starting import check_name
 
     for what, name in about.items():
         check_name(f"--{what}", name)
-    return open_client(), program, inputs
+    async with open_client() as client:
+        chosen = await choose(client.connection, program or flow, key=about["session"] or about["id"])
+        if program is None:
+            inputs = read_inputs(chosen.asked.flow, pairs, input_file)
+            note_if_not_the_file(flow, chosen.asked, config)
+        if chosen.instead_of:
+            note(f"An alert on {flow} is open, so its fallback {chosen.program.flow.name} runs instead.")
+        yield client, await client.start(chosen, inputs, **about)
 
 
 @click.command()
@@ -72,17 +84,12 @@ async def run(
 ) -> int:
     """Start a flow and follow it live.
 
-    FLOW is a file, or the name of one in workflows/. The command returns when the run ends or needs a person; on a
-    terminal it asks you. Ctrl-C detaches and leaves the run alive.
+    FLOW is a file, the name of a deployed flow, or else the name of a file in workflows/. The command returns when
+    the run ends or needs a person; on a terminal it asks you. Ctrl-C detaches and leaves the run alive.
     """
-    client, program, inputs = _checked(flow, pairs, input_file, about)
+    async with _started(flow, pairs, input_file, about) as (client, started):
+        from perdure.cli.following import follow
 
-    from perdure.cli.following import follow
-    from perdure.cli.small_model import prepare_model
-
-    prepare_model(program, client.config)
-    async with client:
-        started = await client.start(program, inputs, **about)
         return await follow(client, started.id, as_json=as_json, by=about["by"], no_ask=no_ask, timeout=timeout)
 
 
@@ -91,13 +98,10 @@ async def run(
 @asynchronous
 async def start(flow: str, pairs: tuple[str, ...], input_file: str | None, as_json: bool, **about: str | None) -> int:
     """Start a flow and print the run's id at once."""
-    client, program, inputs = _checked(flow, pairs, input_file, about)
+    async with _started(flow, pairs, input_file, about) as (client, started):
+        from perdure.cli.report import advise_unserved
+        from perdure.cli.screen import Screen
 
-    from perdure.cli.report import advise_unserved
-    from perdure.cli.screen import Screen
-
-    async with client:
-        started = await client.start(program, inputs, **about)
         print_json(started) if as_json else say(started.id)
         if not await client.workers():
             advise_unserved(Screen.for_progress(), client, started)

@@ -12,6 +12,7 @@ from perdure.errors import InvalidError
 
 if TYPE_CHECKING:
     from perdure.config import Config
+    from perdure.core.flow import Program
 
 _FIGURES = {"pass_rate": ".0%", "tool_success": ".0%", "p95_seconds": ".2f", "tokens": ",", "cost": ".4f"}
 
@@ -34,7 +35,6 @@ _FIGURES = {"pass_rate": ".0%", "tool_success": ".0%", "p95_seconds": ".2f", "to
 async def run_cases(targets: tuple[str, ...], live: bool, as_json: bool, **options: Any) -> int:
     """Run the cases kept beside flows. It needs no server."""
     from perdure.config import load_config
-    from perdure.flows import load_flow
     from perdure.testing import cases, reports, running
 
     config = load_config()
@@ -47,7 +47,7 @@ async def run_cases(targets: tuple[str, ...], live: bool, as_json: bool, **optio
     if not (files := cases.find_cases(config, targets)):
         message = "There are no cases. Put them in workflows/FLOW.cases/, or run `perdure test --save RUN`."
         raise InvalidError("no_cases", message)
-    other = options["against"] and load_flow(options["against"], config)
+    other = await _other_version(config, files, options["against"], live)
     if other and len({file.parent for file in files}) > 1:
         raise InvalidError("usage", "--against compares two versions of one flow. Name that flow.")
     if options["refresh"]:
@@ -65,6 +65,21 @@ async def run_cases(targets: tuple[str, ...], live: bool, as_json: bool, **optio
     else:
         _print(report, live)
     return int(report["passed"] < report["cases"])
+
+
+async def _other_version(config: "Config", files: list[Path], against: str | None, live: bool) -> "Program | None":
+    """The one that is asked for; or, for a live test of one flow, its deployed version."""
+    from perdure.cli.deployed import current_version
+    from perdure.flows import load_flow
+    from perdure.testing import cases
+
+    if against:
+        return await current_version(against) or load_flow(against, config)
+    if not live or len({file.parent for file in files}) > 1:
+        return None
+    own = load_flow(cases.flow_of(files[0], config), config)
+    current = await current_version(own.flow.name)
+    return None if current is None or current.version == own.version else current
 
 
 def _print(report: dict[str, Any], live: bool) -> None:
