@@ -10,8 +10,9 @@ from typing import Any
 from perdure import wire
 from perdure.activities import claims
 from perdure.activities.asking import ModelCall
-from perdure.activities.recorder import DEFAULT_RETRY, Recorder, seconds_left
+from perdure.activities.recorder import DEFAULT_RETRY, Recorder, TryAgain, seconds_left
 from perdure.activities.services import Services
+from perdure.activities.standing import still_wanted
 from perdure.activities.throttle import Throttle, Throttled
 from perdure.core.durations import format_duration
 from perdure.core.effects import Call, Failure, Outcome, call_key
@@ -136,6 +137,11 @@ class Attempt:
         if isinstance(entry, claims.Unsure):
             return await self._recorder.doubt(entry, action.signature)
         self._claimed = entry
+        # After the claim, which is the last thing that can hold a write up. By now a person may have been asked about
+        # it, or its run may be over.
+        if entry.write and not await still_wanted(self._services.temporal):
+            await self._page.fail(entry)
+            raise TryAgain("given_up", "Temporal no longer waited for this attempt, so it made no write.", 0)
         if action.signature.repeatable:
             return await self._act(entry, action)
         # The write is never interrupted. If it outlasts its timeout, a person is asked while it goes on.

@@ -49,7 +49,7 @@ async def claim(page: Page, call: Call, signature: Signature) -> Entry | Outcome
         if await page.claim(first, despite_others=allowed):
             return first
         seen = await page.read()
-        if seen is not None and seen.token == page.token:
+        if seen is not None and seen.token == page.token and seen.state == "started":
             # The claim was committed, and only its reply was lost.
             return seen
         if seen is not None and seen.state == "done":

@@ -1,8 +1,12 @@
 """What the workflow can't do itself: evaluate over stored values, write its log, and look things up."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from temporalio import activity
 from temporalio.api.enums.v1 import EventType
 from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from perdure import wire
 from perdure.activities.services import Services
@@ -16,6 +20,15 @@ from perdure.store.blobs import Blobs
 from perdure.store.database import StoreUnavailable
 
 _NOTHING = wire.pack(b"null")
+
+
+@contextmanager
+def _quiet_outage() -> Iterator[None]:
+    """Else the SDK logs a traceback for each try by each run."""
+    try:
+        yield
+    except StoreUnavailable as error:
+        raise ApplicationError(error.message, type=error.code, category=ApplicationErrorCategory.BENIGN) from None
 
 
 class Storage:
@@ -42,13 +55,15 @@ class Storage:
 
     @activity.defn(name=wire.LOG)
     async def log(self, payload: RawValue) -> RawValue:
-        await self._services.reporter.save(wire.Batch.model_validate_json(payload.payload.data))
+        with _quiet_outage():
+            await self._services.reporter.save(wire.Batch.model_validate_json(payload.payload.data))
         return _NOTHING
 
     @activity.defn(name=wire.READY)
     async def ready(self, payload: RawValue) -> RawValue:
         """Returns once Postgres answers. Being queued, it also ends the workflow task that asked."""
-        await self._database.value("SELECT 1")
+        with _quiet_outage():
+            await self._database.value("SELECT 1")
         return _NOTHING
 
     @activity.defn(name=wire.PUT)

@@ -21,6 +21,10 @@ SETTINGS: dict[str, bool | int | str] = {
     # No timer or retry can fire sooner than this shift, which is a second by default.
     "history.timerProcessorMaxTimeShift": "20ms",
     "history.timerProcessorMaxPollRPS": 1000,
+    # A frozen worker's open polls swallow tasks until its connection is dropped, by default after 70 s. This is
+    # sooner than its calls are given to others.
+    "frontend.keepAliveTime": "1s",
+    "frontend.keepAliveTimeout": "2s",
     # One server has nothing to share out between partitions.
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,

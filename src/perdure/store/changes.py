@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from perdure.store.database import Database, StoreUnavailable
+from perdure.store.database import Database, StoreUnavailable, explained
 
 RECHECK_SECONDS = 1.0
 _WORKERS = 0x77726B
@@ -50,7 +50,8 @@ class Changes:
         async with self._connecting:
             if self._connection is None or self._connection.is_closed():
                 connection = await self._database.session()
-                await connection.add_listener("perdure", self._notified)
+                with explained(connection):
+                    await connection.add_listener("perdure", self._notified)
                 self._connection = connection
 
     def _notified(self, connection: Any, pid: int, channel: str, run: object) -> None:
@@ -61,7 +62,8 @@ class Changes:
 async def announce_worker(database: Database, queue: str) -> Any:
     """Gives a connection that holds a lock for as long as it lives. The lock goes the moment the worker dies."""
     connection = await database.session()
-    await connection.execute("SELECT pg_advisory_lock_shared($1, hashtext($2) & 2147483647)", _WORKERS, queue)
+    with explained(connection):
+        await connection.execute("SELECT pg_advisory_lock_shared($1, hashtext($2) & 2147483647)", _WORKERS, queue)
     return connection
 
 

@@ -42,12 +42,15 @@ def _bad_address() -> InvalidError:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def explained(connection: Any = None) -> Iterator[None]:
+    """A connection that is given is closed if Postgres is away, since it may only have timed out."""
     try:
         yield
     except asyncpg.ClientConfigurationError:
         raise _bad_address() from None
     except _AWAY as error:
+        if connection is not None:
+            connection.terminate()
         raise StoreUnavailable("no_database", f"Postgres is out of reach: {error or type(error).__name__}") from None
 
 
@@ -84,11 +87,12 @@ class Database:
     async def connect(cls, dsn: str) -> "Database":
         """Connect, and bring the schema up to date."""
         keys = Keys()
-        with _explained():
+        with explained():
             try:
                 pool = await asyncpg.create_pool(
                     dsn,
-                    min_size=1,
+                    # With a floor, the pool logs a traceback each time that it fails to reconnect by itself.
+                    min_size=0,
                     max_size=POOL_SIZE,
                     init=partial(_encrypt, keys),
                     reset=_keep_session,
@@ -120,7 +124,7 @@ class Database:
         delay = 0.1
         while True:
             try:
-                with _explained():
+                with explained():
                     return await self._pool.fetch(query, *args)
             except StoreUnavailable as error:
                 if not self._patient or self._pool.is_closing():
@@ -138,13 +142,13 @@ class Database:
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Any]:
-        with _explained():
+        with explained():
             async with self._pool.acquire() as connection, connection.transaction():
                 yield connection
 
     async def session(self) -> "asyncpg.Connection[asyncpg.Record]":
         """A connection of one's own, for what a pool drops: listening and session locks."""
-        with _explained():
+        with explained():
             connection = await asyncpg.connect(self._dsn, **_options(keys := Keys()))
             await _encrypt(keys, connection)
             return connection

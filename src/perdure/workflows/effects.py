@@ -4,6 +4,7 @@ A replay can hand back the results of local activities in other groups than the 
 work, takes those results strictly in the order it asked for them, and keeps its own clock and counts.
 """
 
+import asyncio
 import zlib
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -17,7 +18,9 @@ from perdure.core.plain import decode, encode
 
 _UNTIL_IT_WORKS = RetryPolicy(initial_interval=timedelta(milliseconds=500), maximum_interval=timedelta(seconds=5))
 ONCE = RetryPolicy(maximum_attempts=1)
-_LOCAL_TIMEOUT = timedelta(seconds=60)
+# After 8 s the SDK closes a workflow task and opens another. If the first has no command, a replay joins the two and
+# sees the later one's clock. So a local activity ends sooner, which is a command, or else has a timer beside it.
+_LOCAL_TIMEOUT, _LONG_TIMEOUT = timedelta(seconds=6), timedelta(seconds=60)
 
 # What one of each adds to a history, rounded up.
 _QUEUED_EVENTS, _LOCAL_EVENTS, _EVENT_BYTES = 6, 1, 200
@@ -70,13 +73,13 @@ class Effects:
         self.count(0, len(result := handle.result().payload.data))
         return result
 
-    def start_local(self, name: str, *arguments: bytes) -> Handle:
+    def start_local(self, name: str, *arguments: bytes, timeout: timedelta = _LOCAL_TIMEOUT) -> Handle:
         """Its arguments never enter the history, so they may be of any size."""
         self.count(_LOCAL_EVENTS)
         self.task_bytes += _COMMAND_BYTES
         packed = [wire.pack(argument) for argument in arguments]
         return workflow.start_local_activity(
-            name, args=packed, result_type=RawValue, start_to_close_timeout=_LOCAL_TIMEOUT, retry_policy=ONCE
+            name, args=packed, result_type=RawValue, schedule_to_close_timeout=timeout, retry_policy=ONCE
         )
 
     async def result_of(self, local: Handle) -> bytes | None:
@@ -90,14 +93,18 @@ class Effects:
 
     async def local(self, name: str, *arguments: bytes, started: Handle | None = None) -> bytes:
         """Run a local activity until it works."""
-        failures = 0
-        while (result := await self.result_of(started or self.start_local(name, *arguments))) is None:
+        failures, result = 0, await self.result_of(started or self.start_local(name, *arguments))
+        while result is None:
             if failures:
                 self.count(5)
                 await workflow.sleep(2**failures)
-            started, failures = None, min(failures + 1, 9)
+            failures = min(failures + 1, 9)
             # A local activity's retries fill the history, and a queued one's do not: it waits out the outage.
             await self.queued(wire.READY)
+            self.count(2)
+            beside = asyncio.create_task(workflow.sleep(2 * _LONG_TIMEOUT))
+            result = await self.result_of(self.start_local(name, *arguments, timeout=_LONG_TIMEOUT))
+            beside.cancel()
         return result
 
     async def carry(self, lineage: str, encoded: bytes) -> bytes:

@@ -23,6 +23,7 @@ class Logbook:
         self._urgent = False
         self.opens_request = False
         self._saved_status = "running"
+        self._task = (0, 0)
 
     def collect(self) -> None:
         events = self._machine.take_events()
@@ -55,13 +56,16 @@ class Logbook:
 
     def _batch(self, events: list[Event], *, durable: bool) -> wire.Batch:
         state = self._machine.state
-        origin, task = state.origin, workflow.info().get_current_history_length()
+        origin, length = state.origin, workflow.info().get_current_history_length()
+        # Tries of a workflow task that keeps failing see one length of history, so only their times order them.
+        if length != self._task[0]:
+            self._task = length, workflow.time_ns()
         return wire.Batch(
             run=origin.id,
             flow=self._flow,
             lineage=origin.lineage,
             attempt=origin.attempt,
-            fence=[origin.attempt, self._rollovers, task, state.carried.seq, durable],
+            fence=[origin.attempt, self._rollovers, *self._task, state.carried.seq, durable],
             events=events,
             summary=self._machine.summary().as_json(),
         )
