@@ -223,6 +223,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/erase": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Erase User
+         * @description Removes a user's runs, sessions and memory.
+         */
+        post: operations["erase_user_api_erase_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/models": {
         parameters: {
             query?: never;
@@ -251,6 +271,184 @@ export interface paths {
         put?: never;
         /** Complete Chat */
         post: operations["complete_chat_api_v1_chat_completions_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/canvas/library": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Library
+         * @description The kinds of node with their schemas, and the project's tools and flows.
+         */
+        get: operations["get_library_api_canvas_library_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/canvas/files": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Flow Files */
+        get: operations["list_flow_files_api_canvas_files_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/canvas/files/{file}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read Flow File */
+        get: operations["read_flow_file_api_canvas_files__file__get"];
+        /**
+         * Save Flow File
+         * @description A flow with problems can be saved, unless it names a sub-flow that is not one of the project's flow files.
+         */
+        put: operations["save_flow_file_api_canvas_files__file__put"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/canvas/edit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Edit Draft
+         * @description Apply the edits, if there are any, and check the result. Nothing is saved.
+         */
+        post: operations["edit_draft_api_canvas_edit_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/canvas/scope": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Values In Scope
+         * @description What an expression at this place may read.
+         */
+        post: operations["values_in_scope_api_canvas_scope_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/canvas/reads": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Values Read
+         * @description A JSON Schema of the `values` that a node needs in order to run alone.
+         */
+        post: operations["values_read_api_canvas_reads_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/canvas/run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Run Draft
+         * @description A real run, of the draft as it is.
+         */
+        post: operations["run_draft_api_canvas_run_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/canvas/try": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Try Node
+         * @description Run one node alone. Models and reads are real; writes are withheld.
+         */
+        post: operations["try_node_api_canvas_try_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/canvas/describe": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Draft From Words
+         * @description Have a model write or change the draft. What comes back has passed the checker.
+         */
+        post: operations["draft_from_words_api_canvas_describe_post"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1316,6 +1514,27 @@ export interface components {
             id: string;
         };
         /**
+         * Add
+         * @description A new node at the end of a body, named after its kind. `after` is `node` or `node.exit`.
+         */
+        Add: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "add";
+            /**
+             * Body
+             * @description Names of nodes, the outermost first.
+             * @default []
+             */
+            body?: string[];
+            /** Type */
+            type: string;
+            /** After */
+            after?: string | null;
+        };
+        /**
          * Added
          * @description What became of each source. Those `pending` are with the `run`, and move to the other lists when it ends.
          */
@@ -1650,6 +1869,24 @@ export interface components {
             thresholds: components["schemas"]["Threshold"][];
         };
         /**
+         * Connect
+         * @description Make a node follow `wire`, which is `node` or `node.exit` in the same body.
+         */
+        Connect: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "connect";
+            /** Wire */
+            wire: string;
+            /**
+             * Node
+             * @description Names of nodes, the outermost first.
+             */
+            node: string[];
+        };
+        /**
          * Dashboard
          * @description Runs count on the day, in UTC, on which they started. `nodes` is filled only for one flow.
          */
@@ -1772,6 +2009,20 @@ export interface components {
             dry_run?: boolean;
             watch?: components["schemas"]["Watch"] | null;
         };
+        /** Describing */
+        Describing: {
+            /**
+             * File
+             * @description Where it is or would be saved, such as workflows/refund.yaml.
+             */
+            file: string;
+            /** Text */
+            text: string;
+            /** Words */
+            words: string;
+            /** Model */
+            model?: string | null;
+        };
         /**
          * Difference
          * @description `place` is a step, a call or a setting. `write`: one is new, changed or gone. `approvals`: a write has fewer.
@@ -1791,6 +2042,21 @@ export interface components {
             /** After */
             after?: unknown;
         };
+        /** Disconnect */
+        Disconnect: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "disconnect";
+            /** Wire */
+            wire: string;
+            /**
+             * Node
+             * @description Names of nodes, the outermost first.
+             */
+            node: string[];
+        };
         /** Document */
         Document: {
             /** Source */
@@ -1806,6 +2072,28 @@ export interface components {
              * Format: date-time
              */
             added_at: string;
+        };
+        /**
+         * Draft
+         * @description While the text can't be read as a flow, there is no `data` or `drawing`.
+         */
+        Draft: {
+            /** Text */
+            text: string;
+            /** Problems */
+            problems: components["schemas"]["Placed"][];
+            /** Data */
+            data?: {
+                [key: string]: unknown;
+            } | null;
+            drawing?: components["schemas"]["Drawing"] | null;
+            /**
+             * Inputs
+             * @description A JSON Schema.
+             */
+            inputs?: {
+                [key: string]: unknown;
+            } | null;
         };
         /** Drawing */
         Drawing: {
@@ -1852,6 +2140,21 @@ export interface components {
             data?: {
                 [key: string]: unknown;
             };
+        };
+        /** Editing */
+        Editing: {
+            /**
+             * File
+             * @description Where it is or would be saved, such as workflows/refund.yaml.
+             */
+            file: string;
+            /** Text */
+            text: string;
+            /**
+             * Edits
+             * @default []
+             */
+            edits?: (components["schemas"]["Put"] | components["schemas"]["Remove"] | components["schemas"]["Rename"] | components["schemas"]["Add"] | components["schemas"]["Connect"] | components["schemas"]["Disconnect"])[];
         };
         /**
          * Effect
@@ -1922,6 +2225,31 @@ export interface components {
             details?: {
                 [key: string]: unknown;
             };
+        };
+        /** Erased */
+        Erased: {
+            /** User */
+            user: string;
+            /** Runs */
+            runs: number;
+            /** Sessions */
+            sessions: number;
+            /** Messages */
+            messages: number;
+            /** Facts */
+            facts: number;
+            /** Dry Run */
+            dry_run: boolean;
+        };
+        /** Erasure */
+        Erasure: {
+            /** User */
+            user: string;
+            /**
+             * Dry Run
+             * @default false
+             */
+            dry_run?: boolean;
         };
         /** Fact */
         Fact: {
@@ -2288,6 +2616,20 @@ export interface components {
             expires_at: string | null;
         };
         /**
+         * InScope
+         * @description `kind` is that of the node which gives it, if one does. `depth` is 0 for a name, and 1 for its fields.
+         */
+        InScope: {
+            /** Expression */
+            expression: string;
+            /** Type */
+            type: string;
+            /** Kind */
+            kind: string | null;
+            /** Depth */
+            depth: number;
+        };
+        /**
          * Incident
          * @description `tier` is the highest reached, from 1. `runs` and `failed` are the window's at that moment.
          */
@@ -2349,6 +2691,24 @@ export interface components {
             /** Secret */
             secret: string;
         };
+        /**
+         * Kind
+         * @description `settings` is a JSON Schema. `roles` says which settings hold expressions, conditions or types.
+         */
+        Kind: {
+            /** Type */
+            type: string;
+            /** About */
+            about: string;
+            /** Settings */
+            settings: {
+                [key: string]: unknown;
+            };
+            /** Roles */
+            roles: {
+                [key: string]: "template" | "condition" | "type";
+            };
+        };
         /** KnowledgeBase */
         KnowledgeBase: {
             /** Name */
@@ -2362,10 +2722,50 @@ export interface components {
             /** Languages */
             languages: string[];
         };
+        /**
+         * Library
+         * @description Of models, secrets and groups, only the names are told.
+         */
+        Library: {
+            /** Kinds */
+            kinds: components["schemas"]["Kind"][];
+            /**
+             * Flow
+             * @description The JSON Schema of a flow's own settings.
+             */
+            flow: {
+                [key: string]: unknown;
+            };
+            /** Tools */
+            tools: components["schemas"]["OfferedTool"][];
+            /** Flows */
+            flows: components["schemas"]["OfferedFlow"][];
+            /** Models */
+            models: string[];
+            /** Secrets */
+            secrets: string[];
+            /** Groups */
+            groups: string[];
+        };
         /** Link */
         Link: {
             /** Url */
             url: string;
+        };
+        /** Looking */
+        Looking: {
+            /**
+             * File
+             * @description Where it is or would be saved, such as workflows/refund.yaml.
+             */
+            file: string;
+            /** Text */
+            text: string;
+            /**
+             * Place
+             * @description Keys, from the top.
+             */
+            place: (string | number)[];
         };
         /** Me */
         Me: {
@@ -2557,6 +2957,54 @@ export interface components {
             /** @description Set for a `classify`. */
             confidence: components["schemas"]["Confidence"] | null;
         };
+        /**
+         * OfferedFlow
+         * @description `name` is what a `flow` node calls it. `kinds` has the kind of each node at its top.
+         */
+        OfferedFlow: {
+            /** File */
+            file: string;
+            /** Name */
+            name: string;
+            /** Description */
+            description?: string | null;
+            /**
+             * Parameters
+             * @default []
+             */
+            parameters?: components["schemas"]["Parameter"][];
+            /**
+             * Kinds
+             * @default []
+             */
+            kinds?: string[];
+        };
+        /** OfferedTool */
+        OfferedTool: {
+            /** Name */
+            name: string;
+            /** Description */
+            description: string;
+            /** Parameters */
+            parameters: components["schemas"]["Parameter"][];
+            /** Returns */
+            returns: string;
+            /** Effect */
+            effect: string;
+            /** Approval */
+            approval: boolean;
+        };
+        /** Parameter */
+        Parameter: {
+            /** Name */
+            name: string;
+            /** Type */
+            type: string;
+            /** Required */
+            required: boolean;
+            /** Description */
+            description: string | null;
+        };
         /** Passage */
         Passage: {
             /** Text */
@@ -2586,6 +3034,24 @@ export interface components {
             exits: string[];
             /** Result */
             result: string;
+        };
+        /**
+         * Placed
+         * @description `node` is the names of the nodes that it is in; none for the flow itself. `setting` is a key of that.
+         */
+        Placed: {
+            /** Code */
+            code: string;
+            /** Message */
+            message: string;
+            /** Fix */
+            fix: string | null;
+            /** Line */
+            line: number | null;
+            /** Node */
+            node: string[];
+            /** Setting */
+            setting: string | null;
         };
         /**
          * Problem
@@ -2628,6 +3094,29 @@ export interface components {
             value_bytes: number | null;
             /** Dry Run */
             dry_run: boolean;
+            /**
+             * Sessions
+             * @default 0
+             */
+            sessions?: number;
+        };
+        /**
+         * Put
+         * @description Missing mappings on the way are made. An index just past the end of a list adds to it.
+         */
+        Put: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "put";
+            /**
+             * Place
+             * @description Keys, from the top.
+             */
+            place: (string | number)[];
+            /** Value */
+            value: unknown;
         };
         /** Readiness */
         Readiness: {
@@ -2687,6 +3176,40 @@ export interface components {
         Remembered: {
             /** Value */
             value: unknown;
+        };
+        /**
+         * Remove
+         * @description A node or an exit takes the wires that name it along. What reads it is left for the checker to point at.
+         */
+        Remove: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "remove";
+            /**
+             * Place
+             * @description Keys, from the top.
+             */
+            place: (string | number)[];
+        };
+        /**
+         * Rename
+         * @description Any key. Whatever names a node, an exit or an input follows it.
+         */
+        Rename: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "rename";
+            /**
+             * Place
+             * @description Keys, from the top.
+             */
+            place: (string | number)[];
+            /** Name */
+            name: string;
         };
         /**
          * Replay
@@ -2944,6 +3467,23 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Running */
+        Running: {
+            /**
+             * File
+             * @description Where it is or would be saved, such as workflows/refund.yaml.
+             */
+            file: string;
+            /** Text */
+            text: string;
+            /**
+             * Inputs
+             * @default {}
+             */
+            inputs?: {
+                [key: string]: unknown;
+            };
+        };
         /** Said */
         Said: {
             /**
@@ -2958,6 +3498,16 @@ export interface components {
         SavedCase: {
             /** File */
             file: string;
+        };
+        /** Saving */
+        Saving: {
+            /** Text */
+            text: string;
+            /**
+             * Revision
+             * @description That of the text which this replaces. Null makes a new file.
+             */
+            revision: string | null;
         };
         /**
          * Schedule
@@ -3147,6 +3697,16 @@ export interface components {
             /** Total */
             total: number;
         };
+        /**
+         * Stored
+         * @description `revision` names the content. A save gives it back, to show what it replaces.
+         */
+        Stored: {
+            /** Text */
+            text: string;
+            /** Revision */
+            revision: string;
+        };
         /** StreamOptions */
         StreamOptions: {
             /**
@@ -3205,6 +3765,41 @@ export interface components {
             /** Judge */
             judge?: string | null;
         };
+        /** Tried */
+        Tried: {
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "completed" | "failed" | "waiting";
+            /** Result */
+            result: unknown;
+            /** Exits */
+            exits: string[];
+            /**
+             * Why
+             * @description Why it failed, or what it would wait for.
+             */
+            why: string | null;
+            /** Calls */
+            calls: components["schemas"]["TriedCall"][];
+            /** Seconds */
+            seconds: number;
+            /** Tokens */
+            tokens: number;
+        };
+        /**
+         * TriedCall
+         * @description A call that is `withheld` was not made, and an empty result stood for it.
+         */
+        TriedCall: {
+            /** Name */
+            name: string;
+            /** Request */
+            request: unknown;
+            /** Withheld */
+            withheld: boolean;
+        };
         /**
          * Trouble
          * @description An error or a warning.
@@ -3216,6 +3811,29 @@ export interface components {
             code: string;
             /** Message */
             message: string;
+        };
+        /** Trying */
+        Trying: {
+            /**
+             * File
+             * @description Where it is or would be saved, such as workflows/refund.yaml.
+             */
+            file: string;
+            /** Text */
+            text: string;
+            /**
+             * Node
+             * @description Names of nodes, the outermost first.
+             */
+            node: string[];
+            /**
+             * Values
+             * @description What the node reads, by name. The flow's inputs are `inputs`.
+             * @default {}
+             */
+            values?: {
+                [key: string]: unknown;
+            };
         };
         /** Turn */
         Turn: {
@@ -4053,6 +4671,48 @@ export interface operations {
             };
         };
     };
+    erase_user_api_erase_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Erasure"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Erased"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
     list_models_api_v1_models_get: {
         parameters: {
             query?: never;
@@ -4120,6 +4780,420 @@ export interface operations {
                         [key: string]: unknown;
                     };
                     "text/event-stream": unknown;
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    get_library_api_canvas_library_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Library"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    list_flow_files_api_canvas_files_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OfferedFlow"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    read_flow_file_api_canvas_files__file__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                file: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Stored"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    save_flow_file_api_canvas_files__file__put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                file: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Saving"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Stored"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    edit_draft_api_canvas_edit_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Editing"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Draft"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    values_in_scope_api_canvas_scope_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Looking"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InScope"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    values_read_api_canvas_reads_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Trying"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    run_draft_api_canvas_run_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Running"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Run"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    try_node_api_canvas_try_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Trying"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Tried"];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
+    draft_from_words_api_canvas_describe_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Describing"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Draft"];
                 };
             };
             /** @description Postgres or Temporal is out of reach */

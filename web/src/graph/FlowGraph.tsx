@@ -8,7 +8,7 @@ import { NodeCard, WirePath } from "./parts";
 
 export const nodeTypes = { card: NodeCard };
 export const edgeTypes = { wire: WirePath };
-export const FIT = { padding: 0.08, maxZoom: 1 };
+export const FIT = { padding: "24px", maxZoom: 1 } as const;
 
 interface Props extends ReactFlowProps<CardNode, Wire> {
   graph: Graph;

@@ -12,7 +12,7 @@ export interface Point {
 /** The handle of a node's normal end. Exits are handles by their own names. */
 export const END = ".";
 
-const WIDTH = 204;
+const WIDTH = 188;
 const HEAD = 52;
 const EXITS = 26;
 const PADDING = 18;
@@ -50,7 +50,7 @@ export function layout(graph: Graph, parentId?: string): Placed {
   const bodies = new Map(
     graph.nodes.map((node) => [node.name, node.body ? layout(node.body, path(node.name)) : undefined]),
   );
-  const drawn = new dagre.graphlib.Graph().setGraph({ nodesep: 24, ranksep: 44, edgesep: 16 });
+  const drawn = new dagre.graphlib.Graph().setGraph({ nodesep: 20, ranksep: 44, edgesep: 16 });
   for (const node of graph.nodes) drawn.setNode(node.name, size(node, bodies.get(node.name)));
   const edges = graph.edges.filter(({ source, target }) => bodies.has(source) && bodies.has(target));
   for (const edge of edges) drawn.setEdge(edge.source, edge.target, {});

@@ -39,3 +39,12 @@ export interface Mark {
 
 /** By path: the names of the nodes around a node, and its own, joined by dots. */
 export type Marks = Record<string, Mark>;
+
+export const kindsOf = ({ nodes }: Graph, prefix = ""): Record<string, string> =>
+  Object.assign(
+    {},
+    ...nodes.map(({ name, type, body }) => ({
+      [prefix + name]: type,
+      ...(body && kindsOf(body, `${prefix}${name}.`)),
+    })),
+  );

@@ -1,13 +1,13 @@
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
-import { api, got, queries, type Schemas } from "../api/client";
+import { api, ApiError, got, queries, type Schemas } from "../api/client";
 import { Badge } from "../design/Badge";
 import { Button } from "../design/Button";
 import { Data } from "../design/Data";
 import { Card, Field, Section } from "../design/layout";
 import { blank, type Schema, SchemaForm } from "../design/SchemaForm";
 import { Notice } from "../design/states";
-import { toast } from "../design/toast";
+import { complain, toast } from "../design/toast";
 import { edits, isObject } from "../design/values";
 import { Arguments, Effects } from "./context";
 import { CHOICES, KINDS, type Request } from "./kinds";
@@ -16,6 +16,7 @@ type Choice = Schemas["Decision"]["decision"];
 type Edits = Record<string, unknown> | undefined;
 
 const TYPING_MS = 250;
+const CLOSED = ["not_open", "late"];
 const NEGATIVE = ["rejected", "fail", "stop"];
 
 /** The calls as they would be made with the edits. */
@@ -44,7 +45,7 @@ function Foreseen({ request: { run, id, revision, effects }, edited }: { request
   );
 }
 
-function Form({ request, stale }: { request: Request; stale: boolean }) {
+function Form({ request, stale, onEdited }: { request: Request; stale: boolean; onEdited: () => void }) {
   const { run, id, revision, kind, data, choices } = request;
   const schema = request.accepts as Schema | null;
   const editable = kind === "approval" && !!schema && isObject(data) && Object.keys(data).length > 0;
@@ -58,10 +59,14 @@ function Form({ request, stale }: { request: Request; stale: boolean }) {
       const given = decision !== choices[0] ? undefined : form ? value : edited;
       const body = { request: id, decision, revision, comment: comment || undefined, data: given };
       const receipt = await got(api.POST("/api/runs/{run}/decisions", { params: { path: { run } }, body }));
-      if (receipt.status === "refused") throw new Error(receipt.reason ?? "It was refused.");
+      if (receipt.status === "refused")
+        throw new ApiError(409, receipt.code ?? "", receipt.reason ?? "It was refused.");
+      if (receipt.status === "counted" && edited !== undefined) onEdited();
       if (receipt.status === "queued") toast("Stored. It will be judged when a worker is running.", "warn");
       else toast("Your decision counted.");
     },
+    // The form is about to go, and would take its error with it.
+    onError: (error) => error instanceof ApiError && CLOSED.includes(error.code) && complain(error),
     onSettled: () => Promise.all([["inbox"], ["run", run]].map((queryKey) => queries.invalidateQueries({ queryKey }))),
   });
 
@@ -119,10 +124,12 @@ function Form({ request, stale }: { request: Request; stale: boolean }) {
   );
 }
 
-/** The data never changes under the reader's hand: after an edit by anyone, they must ask to see it. */
+/** The data never changes under the reader's hand: after an edit by someone else, they must ask to see it. */
 export function Decide({ request }: { request: Request }) {
   const [seen, setSeen] = useState(request);
+  const [own, setOwn] = useState<number>();
   const stale = seen.revision !== request.revision;
+  if (stale && request.revision === own) setSeen(request);
   return (
     <>
       {stale && (
@@ -130,7 +137,7 @@ export function Decide({ request }: { request: Request }) {
           The data has been edited since you opened this.
         </Notice>
       )}
-      <Form key={seen.revision} request={seen} stale={stale} />
+      <Form key={seen.revision} request={seen} stale={stale} onEdited={() => setOwn(seen.revision + 1)} />
     </>
   );
 }

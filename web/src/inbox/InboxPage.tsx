@@ -19,7 +19,9 @@ const SOON_MS = 24 * 3600 * 1000;
 function Deadline({ at }: { at: string }) {
   return (
     <Badge tone={Date.parse(at) - Date.now() < SOON_MS ? "warn" : "neutral"}>
-      Expires <When at={at} />
+      <span>
+        Expires <When at={at} />
+      </span>
     </Badge>
   );
 }

@@ -10,6 +10,7 @@ import { Facts, Page } from "../design/layout";
 import { Loaded } from "../design/states";
 import { useNow, When } from "../design/time";
 import { FlowGraph } from "../graph/FlowGraph";
+import { kindsOf } from "../graph/model";
 import { isOpen, secondsOf, statusOf } from "../runs/status";
 import { runPath, useChoices, useLastSegment } from "../shell/address";
 import { useTimeline } from "./following";
@@ -50,6 +51,7 @@ function Trace({ run }: { run: Run }) {
   const step = chosen ? timeline.steps.get(chosen) : undefined;
   const graph = version.data?.drawing;
   const marks = useMemo(() => graph && marksAt(graph, timeline, cursor), [graph, timeline, cursor, revision]);
+  const kinds = useMemo(() => (graph ? kindsOf(graph) : {}), [graph]);
   const pickNode = (path: string | null) => choose({ step: path && tally(timeline, cursor).get(path)?.step.id });
   const heading = (
     <Crumbs list="Runs" href="/runs" title={run.flow}>
@@ -79,6 +81,7 @@ function Trace({ run }: { run: Run }) {
             timeline={timeline}
             cursor={cursor}
             live={isOpen(run) && scrubbed === null}
+            kinds={kinds}
             selected={chosen}
             onPick={(step) => choose({ step })}
           />
@@ -86,6 +89,7 @@ function Trace({ run }: { run: Run }) {
             <StepPanel
               run={run}
               step={step}
+              kind={step.type ?? kinds[step.path] ?? ""}
               timeline={timeline}
               cursor={cursor}
               onClose={() => choose({ step: null })}

@@ -56,12 +56,13 @@ function History({ detail }: { detail: Detail }) {
 interface Props {
   run: Schemas["RunDetail"];
   step: Step;
+  kind: string;
   timeline: Timeline;
   cursor: number;
   onClose: () => void;
 }
 
-export function StepPanel({ run, step, timeline: { times }, cursor, onClose }: Props) {
+export function StepPanel({ run, step, kind, timeline: { times }, cursor, onClose }: Props) {
   const [tab, setTab] = useState<Tab>("output");
   const [forking, setForking] = useState<"edit" | "rerun">();
   const place = [run.id, run.attempt, step.id];
@@ -98,13 +99,13 @@ export function StepPanel({ run, step, timeline: { times }, cursor, onClose }: P
     <section className="panel" aria-label="Step">
       <div className="panel-head">
         <div className="row wrap">
-          <KindIcon type={step.type ?? ""} />
+          <KindIcon type={kind} />
           <h2 className="clip">{step.id}</h2>
           {begun && <StatusBadge status={statusAt(step, cursor)} />}
           {facts.reused && <Badge>Reused</Badge>}
           {facts.substituted && <Badge tone="violet">Result given</Badge>}
           <span className="grow" />
-          {step.type !== "approval" && step.end !== undefined && (
+          {kind !== "approval" && step.end !== undefined && (
             <Button icon={GitFork} needs="edit" disabled={!query.data} onClick={() => setForking("edit")}>
               Edit and fork
             </Button>
@@ -118,7 +119,7 @@ export function StepPanel({ run, step, timeline: { times }, cursor, onClose }: P
         </div>
         <Facts
           of={{
-            Kind: step.type,
+            Kind: kind,
             Time: over && step.ending !== "skipped" && duration(times[step.end!]! - times[step.begin]!),
             Attempts: facts.attempts,
             ...spending(facts.usage),
@@ -130,7 +131,7 @@ export function StepPanel({ run, step, timeline: { times }, cursor, onClose }: P
           options={[
             ["output", "Output"],
             ["input", "Input"],
-            ["calls", TALKERS.includes(step.type ?? "") ? "Messages" : "Calls"],
+            ["calls", TALKERS.includes(kind) ? "Messages" : "Calls"],
             ["history", "History"],
           ]}
           value={tab}

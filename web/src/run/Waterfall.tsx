@@ -2,7 +2,7 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { ChevronDown, ChevronRight } from "lucide-react";
 import { type KeyboardEvent, useEffect, useId, useRef, useState } from "react";
 import { STATUS, StatusIcon } from "../design/Badge";
-import { count, duration, plural } from "../design/format";
+import { count, duration } from "../design/format";
 import { useNow } from "../design/time";
 import { KindIcon } from "../graph/kinds";
 import { statusAt, type Step, type Timeline } from "./timeline";
@@ -14,6 +14,8 @@ interface Props {
   cursor: number;
   /** Open steps grow with the clock. */
   live: boolean;
+  /** By path. The event of a skipped step does not give its kind. */
+  kinds: Record<string, string>;
   selected: string | undefined;
   onPick: (step: string) => void;
 }
@@ -32,7 +34,7 @@ function visible(timeline: Timeline, cursor: number, folded: Set<string>, search
 }
 
 /** Every step as a bar on one axis. Only the rows in view are drawn. */
-export function Waterfall({ timeline, cursor, live, selected, onPick }: Props) {
+export function Waterfall({ timeline, cursor, live, kinds, selected, onPick }: Props) {
   const [folded, setFolded] = useState(new Set<string>());
   const [search, setSearch] = useState("");
   const [scroller, id] = [useRef<HTMLDivElement>(null), useId()];
@@ -75,7 +77,7 @@ export function Waterfall({ timeline, cursor, live, selected, onPick }: Props) {
     <section className="waterfall" aria-label="Waterfall">
       <header className="row">
         <h2>Steps</h2>
-        <span className="muted small grow">{plural(rows.length, "step")}</span>
+        <span className="muted small grow">{count(rows.length)}</span>
         <input
           className="input fit"
           type="search"
@@ -122,7 +124,7 @@ export function Waterfall({ timeline, cursor, live, selected, onPick }: Props) {
                   <span className="fold" onClick={() => fold(step, !shut)}>
                     {step.children.length > 0 && <Chevron />}
                   </span>
-                  <KindIcon bare type={step.type ?? ""} />
+                  <KindIcon bare type={step.type ?? kinds[step.path] ?? ""} />
                   <span className="clip">{search ? step.id : step.label}</span>
                   {shut && step.children.length > 0 && <span className="muted">{count(step.children.length)}</span>}
                 </span>

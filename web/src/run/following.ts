@@ -63,7 +63,7 @@ export function useTimeline(run: string, first: number) {
     }
     async function follow() {
       for (let more = true; more;) {
-        const params = { path: { run }, query: { after: held.after, limit: 5000 } };
+        const params = { path: { run }, query: { after: held.after } };
         const page = await got(api.GET("/api/runs/{run}/events", { params, signal }));
         if (signal.aborted) return;
         page.items.forEach(take);
