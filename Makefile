@@ -9,7 +9,7 @@ help:
 	@echo "make demo     run the refund flow, kill its worker, and see it pay once"
 	@echo "make test     run the tests, on real Temporal and Postgres"
 	@echo "make lint     check the format, the types and the import layers"
-	@echo "make bench    run the benchmarks"
+	@echo "make bench    time Perdure beside LangGraph, DBOS and Temporal"
 	@echo "make install  only build $(VENV), which the others do when they need to"
 
 install: $(READY)
@@ -27,7 +27,11 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
-	$(BIN)/python -m benchmarks
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-peers
+	$(BIN)/uv pip install --quiet --python .venv-peers -c constraints.txt -e . -r benchmarks/requirements.txt
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-agents
+	$(BIN)/uv pip install --quiet --python .venv-agents -r benchmarks/requirements-agents.txt
+	.venv-peers/bin/python -m benchmarks $(ARGS)
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \

@@ -11,13 +11,12 @@ import asyncio
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.place import fresh_place
 from perdure import Client
-from perdure.stack import Stack
 from perdure.testing import Say, ScriptedModel
 
 TOOL = '''
@@ -128,12 +127,8 @@ def main() -> None:
     print("| Turns | Tool calls made | Executions | History, MB | Postgres, MB | KB a turn | Seconds |")
     print("| --- " * 7 + "|")
     for turns in options.turns:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["PERDURE_HOME"] = str(Path(folder, "home"))
-            try:
-                found = asyncio.run(measure(Path(folder), turns, options.kills, options.context, options.queued))
-            finally:
-                Stack().stop()
+        with fresh_place() as place:
+            found = asyncio.run(measure(place.root, turns, options.kills, options.context, options.queued))
         if found.answer != f"Read {turns} pages.":
             sys.exit(f"The agent did not finish: {found.answer}")
         print(

@@ -1,24 +1,18 @@
 """Holds many runs at an approval, and measures the worker's memory, the inbox, a cold decision and a cancel.
 
-python benchmarks/waiting.py --runs 10000
+python -m benchmarks.waiting --runs 10000
 """
 
 import argparse
 import asyncio
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
+from benchmarks.place import fresh_place
 from perdure import Client
-from perdure.stack import Stack
 from perdure.testing import Say, ScriptedModel
 
 WAITING = """
@@ -29,7 +23,7 @@ nodes:
     type: approval
     title: "Refund order {{ inputs.order }}?"
     data: {amount: 40}
-    approvers: [ada, bo]
+    approvers: [finance, legal]
     remind: 1d
     timeout: 30d
   pay:
@@ -41,30 +35,6 @@ nodes:
 THINKING = "name: thinking\nnodes: {think: {type: llm, prompt: Take your time.}}"
 SAMPLES = 20
 STARTERS = 20
-
-
-@contextmanager
-def project(model: ScriptedModel) -> Iterator[tuple[Path, psutil.Process]]:
-    """A project with a stack and a worker process of its own."""
-    for name in [name for name in os.environ if name.startswith("TEMPORAL_") or name == "PERDURE_DATABASE_URL"]:
-        del os.environ[name]
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder, "project")
-        (root / "workflows").mkdir(parents=True)
-        (root / "perdure.toml").touch()
-        (root / "workflows/waiting.yaml").write_text(WAITING)
-        (root / "workflows/thinking.yaml").write_text(THINKING)
-        os.environ.update(model.env, PERDURE_HOME=str(Path(folder, "home")))
-        stack = Stack()
-        try:
-            stack.ensure_services()
-            with subprocess.Popen([sys.executable, "-c", "import perdure; perdure.run_worker()"], cwd=root) as worker:
-                try:
-                    yield root, psutil.Process(worker.pid)
-                finally:
-                    worker.kill()
-        finally:
-            stack.stop()
 
 
 async def fill(client: Client, count: int, worker: psutil.Process) -> float:
@@ -98,7 +68,7 @@ async def cold_decisions(client: Client, root: Path) -> list[float]:
     seconds = []
     for order in range(SAMPLES):
         began = time.perf_counter()
-        await client.approve(f"order-{order}", by="ada")
+        await client.approve(f"order-{order}", by="finance")
         while not (root / f"files/{order}.txt").exists():
             await asyncio.sleep(0.002)
         seconds.append(time.perf_counter() - began)
@@ -147,9 +117,11 @@ def main() -> None:
     count = parser.parse_args().runs
     if count < SAMPLES:
         parser.error(f"--runs must be at least {SAMPLES}")
-    with ScriptedModel() as model, project(model) as (root, worker):
+    with ScriptedModel() as model, fresh_place(**model.env) as place:
+        (place.root / "workflows/waiting.yaml").write_text(WAITING)
+        (place.root / "workflows/thinking.yaml").write_text(THINKING)
         model.respond = lambda body: Say("Too late.", delay=50)
-        asyncio.run(measure(count, root, worker, model))
+        asyncio.run(measure(count, place.root, psutil.Process(place.spawn_worker().pid), model))
 
 
 if __name__ == "__main__":

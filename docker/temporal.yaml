@@ -9,3 +9,9 @@ history.transferProcessorMaxPollRPS:
 # No timer or retry can fire sooner than this shift, which is a second by default.
 history.timerProcessorMaxTimeShift:
   - value: 100ms
+
+# A frozen worker's open polls swallow tasks until its connection is dropped, by default after 70 s.
+frontend.keepAliveTime:
+  - value: 1s
+frontend.keepAliveTimeout:
+  - value: 2s
