@@ -178,7 +178,7 @@ class Attempt:
         self._firm = True
         outcome = await self._recorder.succeeded(entry, data, cached=hit is not None)
         if max_age and hit is None:
-            await cache.put(self._database, cache_key, encode(data), max_age)
+            await cache.put(self._database, cache_key, encode(data), max_age, self._job.user)
         return outcome
 
     async def _traced(self, entry: Entry, action: Action) -> Any:

@@ -4,14 +4,16 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
+from temporalio.client import WorkflowExecutionDescription, WorkflowExecutionStatus
+
 from perdure.errors import PerdureError
-from perdure.starter.connection import Connection
+from perdure.starter.connection import Connection, explained
 from perdure.starter.reconciling import reconcile
 from perdure.store import runs
 from perdure.store.changes import RECHECK_SECONDS
 
 _ASK_TEMPORAL_SECONDS = 3.0
-_OUTAGES = ("no_database", "no_temporal")
+OUTAGES = ("no_database", "no_temporal")
 
 
 async def follow(connection: Connection, run: str, *, to_end: bool) -> AsyncIterator[runs.RunRow]:
@@ -27,21 +29,35 @@ async def follow(connection: Connection, run: str, *, to_end: bool) -> AsyncIter
             try:
                 if resting or time.monotonic() - asked > _ASK_TEMPORAL_SECONDS:
                     asked = time.monotonic()
-                    if await _is_still(connection, row) and resting:
+                    if await is_still(connection, row) and resting:
                         latest = await connection.row(run)
                         if latest.seq == row.seq and latest.status == "waiting":
                             return
                 await connection.changes.wait(changed, pause if resting else RECHECK_SECONDS)
                 row = await connection.row(run)
             except PerdureError as error:
-                if error.code not in _OUTAGES:
+                if error.code not in OUTAGES:
                     raise
                 await asyncio.sleep(RECHECK_SECONDS)
 
 
-async def _is_still(connection: Connection, row: runs.RunRow) -> bool:
+async def is_still(connection: Connection, row: runs.RunRow) -> bool:
     """The log says `waiting` even when a decision is queued or a timer is overdue. Temporal knows better."""
     found = await reconcile(connection, row)
-    if found is None or (row.summary.due is not None and row.summary.due <= time.time()):
+    if found is None or found.status != WorkflowExecutionStatus.RUNNING:
         return False
-    return not (found.raw_description.HasField("pending_workflow_task") or found.raw_description.pending_activities)
+    if found.raw_description.HasField("pending_workflow_task") or found.raw_description.pending_activities:
+        return False
+    return (row.summary.due is None or row.summary.due > time.time()) and await _has_begun(connection, found)
+
+
+async def _has_begun(connection: Connection, found: WorkflowExecutionDescription) -> bool:
+    """Temporal holds an execution back if the one before it was brief. Until then, signals pile up with no task."""
+    if found.execution_time is None or found.execution_time <= found.start_time:
+        return True
+    handle = connection.temporal.get_workflow_handle(found.id, run_id=found.run_id)
+    with explained():
+        async for event in handle.fetch_history_events(page_size=20):
+            if event.HasField("workflow_task_completed_event_attributes"):
+                return event.event_id <= found.history_length
+    return False
