@@ -1,6 +1,7 @@
 """A project served over real HTTP: in this process, or by `perdure up`."""
 
 import json
+import re
 import subprocess
 from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import count
@@ -9,6 +10,7 @@ import httpx2
 
 from perdure.server.serving import listen, serving
 from perdure.starter.tokens import Tokens, sign_in_url
+from tests.kit.project import REPO
 
 
 class Api(httpx2.AsyncClient):
@@ -68,3 +70,20 @@ def up(project, **env):
             break
     assert b"studio" in said, said.decode() + (project.root / "processes.log").read_text()
     return json.loads(said)["studio"]
+
+
+async def events_of(response):
+    """The server-sent events of a streamed response, with their data parsed."""
+    event = {}
+    async for line in response.aiter_lines():
+        name, _, value = line.partition(": ")
+        if name:
+            event[name] = json.loads(value) if name == "data" else value
+        elif event:
+            yield event
+            event = {}
+
+
+def example(page, language, at=0):
+    """A block of the manual."""
+    return re.findall(rf"```{language}\n(.*?)```", (REPO / "docs" / page).read_text(), re.DOTALL)[at]

@@ -1,11 +1,26 @@
-"""`perdure up` serves the API, and prints a link that signs in."""
+"""`perdure up` serves the API, and prints a link that signs in. Services keep a log."""
 
+import json
 import re
 import subprocess
 
 import httpx2
 
+from perdure import SyncClient
 from tests.kit.cli import perdure, perdure_json
+
+LOUD = """
+import logging
+import os
+
+from perdure import ToolError, tool
+
+
+@tool(effect="read")
+def shout() -> None:
+    logging.getLogger(__name__).info("Using %s", os.environ["SHOP_TOKEN"])
+    raise ToolError("no")
+"""
 
 
 def test_up_prints_a_link_that_signs_in_and_tokens_come_and_go(project):
@@ -26,3 +41,19 @@ def test_up_prints_a_link_that_signs_in_and_tokens_come_and_go(project):
         assert browser.get("/me", headers=bearer).status_code == 401
     process.terminate()
     assert process.wait() == 0
+
+
+def test_a_workers_log_carries_the_run_and_the_node_and_no_secret(project):
+    project.write("activities/loud.py", LOUD)
+    project.flow("nodes: {each: {type: map, over: [1], nodes: {shout: {type: tool, tool: activities.loud.shout}}}}")
+    settings = {"PERDURE_LOG_FORMAT": "json", "SHOP_TOKEN": "s3cr3t-0123456789"}
+    worker = project.spawn("-m", "perdure", "worker", env=settings, stderr=subprocess.PIPE, text=True)
+    with SyncClient(project.root) as client:
+        client.start("main", id="loud")
+    logged = []
+    for line in worker.stderr:
+        logged += [json.loads(line)] if line.startswith("{") else []
+        if "run ended" in line:
+            break
+    told = {(entry["run"], entry.get("node"), entry["message"]) for entry in logged}
+    assert {("loud", "each.shout", "Using [redacted]"), ("loud", "each.shout", "step failed: tool_failed")} < told

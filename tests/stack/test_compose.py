@@ -62,6 +62,13 @@ def test_the_worker_can_scale_waits_for_its_servers_and_stops_gently(services):
     assert int(re.search(r"^USER (\d+)", DOCKERFILE, re.MULTILINE)[1]) > 0
 
 
+def test_the_server_shares_the_workers_settings_and_answers_at_its_published_port(services):
+    server = services["server"]
+    assert server["command"][:2] == ["perdure", "serve"]
+    assert services["worker"]["environment"].items() < server["environment"].items()
+    assert server["environment"]["PERDURE_URL"] == "http://{host_ip}:{published}".format(**server["ports"][0])
+
+
 def test_settings_reach_every_service_that_needs_them():
     services = resolve(PERDURE_DATABASE_PASSWORD="a@b/c", TEMPORAL_DATABASE_PASSWORD="d", PERDURE_MODEL="large")
     given = {name: service.get("environment") for name, service in services.items()}

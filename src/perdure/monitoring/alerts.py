@@ -1,6 +1,8 @@
 """Alert rules. A tier's call is made by a run of its own, so it has every run's retries, journal and trace."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,7 +13,7 @@ from perdure.core.flow import Flow, Program
 from perdure.core.plain import decode, encode
 from perdure.errors import FlowError, InvalidError, PerdureError, suggest
 from perdure.flows import load_flow
-from perdure.starter import starting
+from perdure.starter import choosing, starting
 from perdure.starter.connection import Connection
 from perdure.store import incidents
 from perdure.tools.threads import in_thread
@@ -62,28 +64,38 @@ async def resolve(connection: Connection, rule: str, by: str) -> Incident:
     return Incident.model_validate(dict(row))
 
 
-def check_rules(config: Config) -> None:
-    """A misspelt tool must show when the worker starts, and not in the middle of an incident."""
-    for name, rule in config.alerts.items():
-        for tier in filter(_calls, rule.tiers):
-            _caller(config, name, tier)
+async def check_rules(connection: Connection) -> None:
+    """A misspelt name must show when the worker starts, and not in the middle of an incident."""
+    for name, rule in connection.config.alerts.items():
+        with _in_settings(name):
+            for tier in filter(_calls, rule.tiers):
+                _caller(connection.config, tier)
+        for flow in filter(None, (rule.flow, rule.tiers[-1].fallback)):
+            with _in_settings(f"{name}: the flow '{flow}'"):
+                if (found := (await choosing.current(connection, flow)).flow.name) != flow:
+                    raise InvalidError("invalid_settings", f"Its file calls it '{found}'. Give both one name.")
+
+
+@contextmanager
+def _in_settings(rule: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidError as error:
+        causes = [problem.message for problem in error.problems] if isinstance(error, FlowError) else [error.message]
+        raise InvalidError("invalid_settings", f"{FILE_NAME}: alerts.{rule}: {' '.join(causes)}") from None
 
 
 def _calls(tier: Tier) -> bool:
     return tier.tool is not None or tier.url is not None
 
 
-def _caller(config: Config, rule: str, tier: Tier) -> Program:
+def _caller(config: Config, tier: Tier) -> Program:
     node: dict[str, Any] = {"type": "tool", "tool": tier.tool, "args": tier.args}
     if tier.url is not None:
         body = "{{ inputs }}" if tier.body is None else tier.body
         node = {"type": "http", "method": "POST", "url": tier.url, "json": body, "secret": tier.secret}
         node |= {"idempotent": True, "retry": {"attempts": 10}}
-    try:
-        return load_flow(Flow.model_validate({"name": FLOW, "inputs": _INPUTS, "nodes": {"tell": node}}), config)
-    except FlowError as error:
-        causes = " ".join(problem.message for problem in error.problems)
-        raise InvalidError("invalid_settings", f"{FILE_NAME}: alerts.{rule}: {causes}") from None
+    return load_flow(Flow.model_validate({"name": FLOW, "inputs": _INPUTS, "nodes": {"tell": node}}), config)
 
 
 async def judge_rules(connection: Connection) -> None:
@@ -96,7 +108,8 @@ async def judge_rules(connection: Connection) -> None:
         known = connection.config.alerts.get(notice["rule"])
         if known and notice["tier"] <= len(known.tiers) and _calls(tier := known.tiers[notice["tier"] - 1]):
             try:
-                await _tell(connection, notice, tier)
+                with _in_settings(notice["rule"]):
+                    await _tell(connection, notice, tier)
             except InvalidError as error:
                 logger.error("An alert could not be sent. %s", error)
 
@@ -128,7 +141,7 @@ async def _judge(sql: Any, queue: str, name: str, rule: AlertRule) -> None:
 
 async def _tell(connection: Connection, notice: Any, tier: Tier) -> None:
     """The run's id was settled with the notice, so a worker that dies here causes no second call."""
-    program = await in_thread(lambda: _caller(connection.config, notice["rule"], tier))
+    program = await in_thread(lambda: _caller(connection.config, tier))
     starters = [f"alert:{notice['rule']}"]
     row = await starting.record(connection, program, decode(notice["data"]), run=notice["run"], starters=starters)
     await starting.launch(connection, row, program)

@@ -19,7 +19,8 @@ WITH version AS (
     INSERT INTO perdure.versions (version, flow, program) SELECT $4, $3, $8 WHERE $8::bytea IS NOT NULL
     ON CONFLICT DO NOTHING
 )
-INSERT INTO perdure.runs (id, queue, flow, version, lineage, start_digest, origin) VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO perdure.runs (id, queue, flow, version, lineage, start_digest, origin, end_user)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $9)
 ON CONFLICT DO NOTHING RETURNING *
 """
 
@@ -59,7 +60,7 @@ async def create(
 ) -> RunRow | None:
     """None if the id is taken."""
     about = (origin.id, queue, program.flow.name, program.version, origin.lineage, start_digest, origin.encode())
-    return _one(await database.row(_CREATE, *about, None if version_is_stored else program.encoded))
+    return _one(await database.row(_CREATE, *about, None if version_is_stored else program.encoded, origin.user))
 
 
 async def get(database: Database, run: str) -> RunRow | None:

@@ -44,11 +44,11 @@ def _announce(client: "Client", as_json: bool, studio: str | None, **more: Any) 
         Screen.for_progress().prose(CAVEAT, "dim")
 
 
-def _check_settings(client: "Client") -> None:
+async def _check_settings(client: "Client") -> None:
     from perdure.monitoring.alerts import check_rules
 
     client.config.environment  # noqa: B018
-    check_rules(client.config)
+    await check_rules(client.connection)
 
 
 async def _serve(client: "Client") -> None:
@@ -82,7 +82,7 @@ async def up(client: "Client", detach: bool, port: int | None, no_link: bool, as
     async def announce(url: str | None, **more: Any) -> None:
         _announce(client, as_json, url if no_link or url is None else await _owner_link(client, url), **more)
 
-    _check_settings(client)
+    await _check_settings(client)
     if detach:
         log, running = serving.log_file(), serving.serving_project(client.task_queue)
         if running is None:
@@ -122,5 +122,5 @@ def down(as_json: bool) -> None:
 @connected
 async def worker(client: "Client") -> None:
     """Run this project's flows until stopped. Start any number."""
-    _check_settings(client)
+    await _check_settings(client)
     await _serve(client)

@@ -10,6 +10,7 @@ from perdure.server import catalog
 from perdure.server.context import Body, Caller, Connected, Limit, Segment, needs
 from perdure.server.routes.runs import Key, Wait
 from perdure.server.streams import EVENT_STREAM, Events, Streaming
+from perdure.starter.erasing import Erased
 from perdure.starter.memory import Fact
 from perdure.starter.messages import Message, Session
 
@@ -44,6 +45,11 @@ class NewMessage(Body):
 
 class Remembered(Body):
     value: Any
+
+
+class Erasure(Body):
+    user: str
+    dry_run: bool = False
 
 
 class Forgotten(BaseModel):
@@ -137,3 +143,9 @@ async def set_memory(client: Connected, key: Segment, place: Place, body: Rememb
 @router.delete("/memory/{key}", dependencies=[needs("edit")])
 async def delete_memory(client: Connected, key: Segment, place: Place) -> Forgotten:
     return Forgotten(existed=await client.memory.delete(key, **place))
+
+
+@router.post("/erase", dependencies=[needs("admin")])
+async def erase_user(client: Connected, body: Erasure) -> Erased:
+    """Removes a user's runs, sessions and memory."""
+    return await client.erase(body.user, dry_run=body.dry_run)

@@ -1,9 +1,9 @@
-"""Knowledge bases. A request can bring texts, but never names a file of the server."""
+"""Knowledge bases. A request can bring texts and files, but never names a file of the server."""
 
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
-from pydantic import Field
+from pydantic import Base64Bytes, Field
 
 from perdure.errors import PerdureError
 from perdure.knowledge.query import Passage
@@ -16,7 +16,8 @@ EDITOR = [needs("edit")]
 
 
 class Texts(Body):
-    texts: dict[str, str] = Field(min_length=1, max_length=1000, description="Markdown or plain text, by source.")
+    texts: dict[str, str] = Field({}, max_length=1000, description="Markdown or plain text, by source.")
+    files: dict[str, Base64Bytes] = Field({}, max_length=1000, description="By a source that ends in .pdf or the like.")
     metadata: dict[str, Any] | None = None
 
 
@@ -41,7 +42,7 @@ async def list_documents(client: Connected, name: Segment) -> list[Document]:
 @router.post("/{name}", status_code=202, dependencies=EDITOR)
 async def add_texts(client: Connected, name: Segment, body: Texts) -> Added:
     """Returns at once. Its `run` indexes what is `pending`."""
-    return await client.knowledge.start_adding_texts(name, body.texts, metadata=body.metadata)
+    return await client.knowledge.start_adding_texts(name, body.texts | body.files, metadata=body.metadata)
 
 
 @router.post("/{name}/search")

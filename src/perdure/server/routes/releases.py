@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 from pydantic import Field
 
-from perdure.releases.views import Change, GateReport, Release, Watch
+from perdure.releases.views import Build, Change, GateReport, Release, Watch
 from perdure.server import catalog
 from perdure.server.context import Body, Caller, Connected, Segment, needs
 from perdure.starter.views import Run
@@ -55,6 +55,12 @@ async def get_release(client: Connected, name: Segment) -> Release:
 @router.get("/releases/{name}/reports/{change}")
 async def get_report(client: Connected, name: Segment, change: Annotated[int, Path(ge=0, lt=2**53)]) -> GateReport:
     return await client.releases.report(name, change)
+
+
+@router.get("/builds")
+async def list_builds(client: Connected) -> list[Build]:
+    """The builds of the workers."""
+    return await client.builds.all()
 
 
 @router.post("/flows/{name}/deploy", dependencies=EDITOR)

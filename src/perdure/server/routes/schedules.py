@@ -16,6 +16,10 @@ EDITOR = [needs("edit")]
 STARTER = [needs("start")]
 
 
+class NewSchedule(Schedule, defer_build=False):
+    """`flow` is a name, and never a path."""
+
+
 class Backfill(Body):
     since: AwareDatetime
     until: AwareDatetime | None = Field(None, description="The default is now.")
@@ -38,7 +42,7 @@ async def get_schedule(client: Connected, name: Segment) -> Scheduled:
 
 
 @router.put("/{name}", dependencies=[*EDITOR, *STARTER])
-async def set_schedule(client: Connected, caller: Caller, name: Segment, body: Schedule) -> Scheduled:
+async def set_schedule(client: Connected, caller: Caller, name: Segment, body: NewSchedule) -> Scheduled:
     await catalog.known(client, body.flow)
     return await client.schedules.set(name, body, by=caller.name)
 
