@@ -45,6 +45,18 @@ FLOWS = {
           name: {type: ask, title: "Who told of {{ news }}?"}
           review: {type: approval, title: "Thank {{ name }}?", timeout: 1d}
         """,
+    "recall": """
+        nodes:
+          find: {type: retrieve, knowledge: notes, query: colour, semantic_weight: 0}
+          keep: {type: memory, set: {colour: "{{ find[0].text }}"}}
+          colour: {type: memory, after: keep, get: colour}
+          tell: {type: say, text: "I noted: {{ colour }}"}
+        """,
+    "move": """
+        nodes:
+          review: {type: approval, title: Go on?}
+          last: {type: value, after: review, value: old}
+        """,
     "rollover": "nodes: {each: {type: loop, max: 20, nodes: {one: {type: tool, tool: kit.echo}}}}",
     "cancel-undo": """
         nodes:
@@ -61,14 +73,17 @@ FLOWS = {
 
 async def steer(project, client, name, run):
     if name == "waits":
-        await client.send(run, "news", "rain")
+        await client.send(run, "news", "rain", by=BY)
         await client.answer(await client.wait(run), "Ada", by=BY)
         await client.approve(await client.wait(run), by=BY)
     elif name == "cancel-undo":
         await client.cancel(run, by=BY)
+    elif name == "move":
+        await client.releases.deploy(project.flow(FLOWS[name].replace("old", "new"), name), by=BY)
+        await client.approve(await client.releases.move(run, by=BY), by=BY)
     elif name == "retry":
         project.open_gate("fixed")
-        await client.retry(run)
+        await client.retry(run, by=BY)
 
 
 async def record(project, model, name):
@@ -78,12 +93,15 @@ async def record(project, model, name):
     if name == "calls":
         model.script({"label": "hello", "confidence": 1}, "Text.", Say(calls=[("look", {"value": 1})]), "Done.")
     async with project.working() as client:
+        if name == "recall":
+            await client.knowledge.add_texts("notes", {"note": "The colour is teal."})
         flow = project.flow(FLOWS[name].replace("PORT", port), name)
-        await steer(project, client, name, await client.wait(await client.start(flow, id=name, by=BY)))
+        await steer(project, client, name, await client.wait(await client.start(flow, id=name, user=BY, by=BY)))
         run = await client.wait(name, to_end=True)
         assert run.status == ("cancelled" if name == "cancel-undo" else "completed"), run.error
         await await_close(client.connection, name)
         recording = await export.record(client.connection, name)
+    FOLDER.mkdir(exist_ok=True)
     (FOLDER / f"{name}.json").write_bytes(export.dump(recording) + b"\n")
 
 

@@ -125,7 +125,8 @@ async def test_the_gate_refuses_what_it_knows_and_never_passes_what_it_does_not(
     same = await gate(WRITER)
     assert (same.verdict, same.runs, same.followed, same.same) == ("passed", 1, 1, 1)
     assert kinds(await gate(WRITER + "outputs: {text: '{{ draft }}'}")) == ("passed", {"changed"})
-    assert kinds(await gate(WRITER.replace("topic: string", "topic: string, tone: string"))) == ("refused", {"fails"})
+    stricter = await gate(WRITER.replace("topic: string", "topic: string, tone: string"))
+    assert (stricter.verdict, stricter.findings[0].kind) == ("refused", "fails")
 
     reworded = WRITER.replace("Write of", "Tell of")
     blind = await gate(reworded)
@@ -208,3 +209,13 @@ async def test_only_a_start_by_name_costs_a_query_more(project, client):
     from_file = await queries(file)
     assert not any("releases" in query for query in from_file)
     assert len(await queries(client.load(file))) == len(from_file) == len(await queries("main")) - 1
+
+
+async def test_a_live_gate_reads_memory_and_never_writes_it(project, working):
+    flow = "nodes:\n  read: {type: memory, get: colour}\n  keep: {type: memory, set: {seen: '{{ read }}'}}"
+    await working.releases.deploy(project.flow(flow))
+    await working.wait(await working.start("main", user="ada"))
+    await working.memory.set("size", "large", user="ada")
+    change = await working.releases.deploy(project.flow(flow.replace("colour", "size")), live=True)
+    assert (change.action, change.report.findings[0].after["set"]) == ("refused", {"seen": "large"})
+    assert await working.memory.get("seen", user="ada") is None

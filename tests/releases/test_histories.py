@@ -44,7 +44,7 @@ def test_every_node_kind_and_turn_of_a_run_has_a_history():
     recorded = {event["type"] for event in events if event["kind"] == "step_finished"}
     shipped = {kind for kind, node in KINDS.items() if node.__module__.startswith("perdure.nodes")}
     assert shipped - recorded == set(), "Add a scenario to record_histories.py, and record it."
-    assert {"step_undone", "cancel_requested"} <= {event["kind"] for event in events}
+    assert {"step_undone", "cancel_requested", "moved"} <= {event["kind"] for event in events}
     assert any(event.get("attempt") == 2 for event in events)
     assert any("CONTINUED_AS_NEW" in text for text in texts)
     assert not any(str(REPO) in text for text in texts)

@@ -24,7 +24,7 @@ from perdure.testing.running import LIVE_AT_ONCE, run_files
 BATCH = 100
 KEPT_OF_A_KIND = 20
 QUOTE_BYTES = 16 * 1024
-REFUSING = ("approvals", "write", "fails")
+REFUSING = ("fails", "approvals", "write")
 
 
 async def judge(
@@ -48,7 +48,7 @@ async def judge(
             if len(kept[finding.kind]) < KEPT_OF_A_KIND:
                 kept[finding.kind].append(finding)
 
-    async with Outside(connection.config, live=live) as outside:
+    async with Outside(connection.config, live=live, connection=connection) as outside:
         for at in range(0, len(rows), BATCH):
             await asyncio.gather(
                 *(count(one, outside) for one in await load(connection.database, rows[at : at + BATCH]))

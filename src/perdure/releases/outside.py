@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, Self
@@ -15,20 +15,24 @@ from perdure.core.plain import to_plain
 from perdure.core.resolve import Resolver
 from perdure.core.usage import Usage
 from perdure.errors import CallError, PerdureError
+from perdure.nodes.memory import MEMORY, WRITES
 from perdure.releases.offline import Unanswered, World
 from perdure.releases.trace import Answer, Made
 from perdure.secrets import Redactor
 from perdure.stack import Notice, Stack, to_stderr
+from perdure.tools.action import Action
 from perdure.tools.function import Tool
 from perdure.tools.registry import find_tool
 
 if TYPE_CHECKING:
     from perdure.providers.models import Models
+    from perdure.starter.connection import Connection
     from perdure.tools.toolbox import Toolbox
 
 MCP = "mcp:"
 TOOL_SECONDS = 60.0
 _SELF_CONTAINED = ("code", "match")
+_STORED = ("retrieve", MEMORY)
 
 
 def writes(tool: str, config: Config) -> bool:
@@ -49,7 +53,12 @@ class Outside(World):
     If `live`, it also asks the real models and calls the tools that only read. Use it in `async with`.
     """
 
-    def __init__(self, config: Config, *, live: bool = False, notice: Notice = to_stderr) -> None:
+    def __init__(
+        self, config: Config, *, live: bool = False, notice: Notice = to_stderr, connection: "Connection | None" = None
+    ) -> None:
+        self._connection = connection
+        self._stored: dict[str, Callable[[Any], Action]] = {}
+        self._opening, self._opened = asyncio.Lock(), AsyncExitStack()
         self.config = config
         self.live = live
         self._notice = notice
@@ -66,6 +75,7 @@ class Outside(World):
         for opened in (self._toolbox, self._models):
             if opened is not None:
                 await opened.close()
+        await self._opened.aclose()
 
     def python_tool(self, made: Made) -> Tool | None:
         if made.kind != "tool" or made.name.startswith(MCP):
@@ -75,6 +85,8 @@ class Outside(World):
         return self._tools[made.name]
 
     def is_write(self, made: Made) -> bool:
+        if made.kind == MEMORY:
+            return any(act in made.request for act in WRITES)
         if made.kind == "http":
             return made.request["method"] not in ("GET", "HEAD")
         if made.kind == "tool" and made.name not in self._writes:
@@ -84,7 +96,7 @@ class Outside(World):
     async def call(self, made: Made, resolver: Resolver) -> Answer:
         made.write = self.is_write(made)
         listing = made.kind == "signatures" and not any(name.startswith(MCP) for name in made.request)
-        reads = made.kind in ("model", "tool", "http", "signatures") and not made.write
+        reads = made.kind in ("model", "tool", "http", "signatures", *_STORED) and not made.write
         if not (made.kind in _SELF_CONTAINED or listing or (self.live and reads)):
             raise Unanswered("a write is never made offline" if made.write else "nothing answers it")
         began, meter = time.monotonic(), _Meter()
@@ -120,7 +132,10 @@ class Outside(World):
         self._toolbox = self._toolbox or Toolbox(self.config)
         if made.kind == "signatures":
             return [asdict(signature) for signature in await self._toolbox.signatures(made.request)]
-        action = await self._toolbox.prepare(made.kind, made.request)  # type: ignore[arg-type]
+        if made.kind in _STORED:
+            action = (await self._stored_calls())[made.kind](made.request)
+        else:
+            action = await self._toolbox.prepare(made.kind, made.request)  # type: ignore[arg-type]
         if action.signature.effect != "read":
             made.write = True
             raise Unanswered("a write is never made offline")
@@ -129,6 +144,22 @@ class Outside(World):
                 return await action.run(made.key)
         except TimeoutError:
             raise CallError("timeout", "No answer came in time.", retry=True) from None
+
+    async def _stored_calls(self) -> dict[str, Callable[[Any], Action]]:
+        """Knowledge and memory are in the project's database, which nothing else offline needs."""
+        from perdure.knowledge.calls import KnowledgeCalls
+        from perdure.starter.connection import Connection
+        from perdure.starter.memory import Memory
+
+        async with self._opening:
+            if not self._stored:
+                if (connection := self._connection) is None:
+                    connection = await Connection.open(self.config, self._notice)
+                    self._opened.push_async_callback(connection.close)
+                knowledge = KnowledgeCalls(self.config, connection.database, connection.queue)
+                self._opened.push_async_callback(knowledge.close)
+                self._stored = knowledge.table() | {MEMORY: Memory(connection).action}
+        return self._stored
 
     async def _ask(self, request: dict[str, Any], meter: "_Meter", timeout: float | None, last: bool) -> Any:
         from perdure.providers.models import ModelRequest, Models

@@ -65,7 +65,7 @@ async def fork(
         overrides=overrides,
         starters=list(dict.fromkeys([*origin.starters, by or starting.whoami()])),
         # A prompt that reads the time of the start must stay the same question.
-        **origin.model_dump(include={"started_at", "scheduled_at", "session", "user"}),
+        **origin.model_dump(include={"started_at", "scheduled_at", "session", "user", "history"}),
     )
     await starting.launch(connection, row, program)
     return row

@@ -51,12 +51,23 @@ class ToolUse(Section):
     args: dict[str, Any] = {}
 
 
+class Turn(Section):
+    user: str
+    assistant: str = ""
+
+
+class Earlier(Section):
+    summary: str = ""
+    turns: list[Turn] = []
+
+
 class About(Section):
     id: str = "test"
     started_at: str = "2030-01-01T00:00:00Z"
     scheduled_at: str | None = None
     session: str | None = None
     user: str | None = None
+    history: Earlier | None = None
 
 
 class Expect(Section):

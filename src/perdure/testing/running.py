@@ -55,8 +55,9 @@ async def play(program: Program, case: Case, outside: Outside) -> Trace:
         times = {name: parse_moment(at) for name in ("started_at", "scheduled_at") if (at := getattr(about, name))}
     except ValueError as error:
         raise InvalidError("bad_case", f"run: {error}.") from None
+    history = about.history and await resolver.settle(about.history.model_dump())
     origin = Origin.model_validate(
-        about.model_dump() | times | {"lineage": "test", "inputs": await resolver.settle(inputs)}
+        about.model_dump() | times | {"lineage": "test", "inputs": await resolver.settle(inputs), "history": history}
     )
     origin.overrides = values if case.node is None else {}
     machine = Machine(program, first_state(origin, Carried()))

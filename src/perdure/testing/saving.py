@@ -22,7 +22,9 @@ async def case_of(recording: Recording, outside: Outside) -> Case:
     times = {"started_at": origin.started_at, "scheduled_at": origin.scheduled_at}
     about = {name: datetime.fromtimestamp(at, UTC).isoformat() for name, at in times.items() if at}
     decisions = {
-        asked.name: [said.body for said in asked.said if said.body["decision"] != SETTLED]
+        asked.name: [
+            {k: v for k, v in said.body.items() if k != "id"} for said in asked.said if said.body["decision"] != SETTLED
+        ]
         + ["expired"] * (asked.outcome == "expired")
         for asked in trace.requests.values()
         if asked.request.kind not in ("write", "undo")
@@ -38,7 +40,9 @@ async def case_of(recording: Recording, outside: Outside) -> Case:
         {
             "description": f"Saved from run {recording.id}.",
             "inputs": await trace.data(origin.inputs),
-            "run": origin.model_dump(include={"id", "session", "user"}) | about,
+            "run": origin.model_dump(include={"id", "session", "user"})
+            | about
+            | {"history": await trace.data(origin.history)},
             "given": {step: await trace.data(value) for step, value in origin.overrides.items()},
             "decisions": {name: said for name, said in decisions.items() if said},
             "events": events,

@@ -17,6 +17,7 @@ from perdure.core.types import ANY, INTEGER, STRING, Mismatch, Schema, conform, 
 from perdure.core.usage import Usage
 from perdure.core.values import inline
 from perdure.errors import InvalidError, PerdureError
+from perdure.nodes.memory import MEMORY
 from perdure.releases.offline import Fact, Unanswered, World
 from perdure.releases.outside import Outside
 from perdure.releases.trace import Answer, Asked, Made, Said
@@ -101,6 +102,9 @@ class Scripted(World):
             if with_tools:
                 return [reply if isinstance(reply, dict) and "message" in reply else _turn(made, reply)]
             return [self._checked(made, reply)]
+        if made.kind == MEMORY:
+            keys = made.request.get("get")
+            return [[] if "search" in made.request else dict.fromkeys(keys) if isinstance(keys, list) else None]
         named = (reply for name, reply in case.tools.items() if made.kind == "tool" and is_named(made.name, name))
         return [self._checked(made, reply) for reply in named][:1]
 

@@ -30,7 +30,7 @@ def _start_options(command: Command) -> Command:
         json_option,
         by_option,
         click.option("--user", metavar="USER", help="The end user whom the run serves."),
-        click.option("--session", metavar="SESSION", help="The conversation that the run belongs to."),
+        click.option("--session", metavar="SESSION", help="Send the input `message` in this conversation."),
         click.option("--id", metavar="ID", help="The run's id. The same id twice gives the same run."),
         input_options,
         click.argument("flow"),
@@ -53,6 +53,7 @@ async def _started(
     program = None if may_be_deployed(flow) else load_flow(flow, config)
     inputs = {} if program is None else read_inputs(program.flow, pairs, input_file)
 
+    from perdure.flows.chatting import can_chat
     from perdure.starter.choosing import choose
     from perdure.starter.starting import check_name
 
@@ -65,7 +66,13 @@ async def _started(
             note_if_not_the_file(flow, chosen.asked, config)
         if chosen.instead_of:
             note(f"An alert on {flow} is open, so its fallback {chosen.program.flow.name} runs instead.")
-        yield client, await client.start(chosen, inputs, **about)
+        if about["session"] is not None and can_chat(chosen.asked.flow):
+            from perdure.cli.chatting import taking_turn
+
+            async with taking_turn(client, program or flow, inputs, about) as started:
+                yield client, started
+        else:
+            yield client, await client.start(chosen, inputs, **about)
 
 
 @click.command()
