@@ -213,7 +213,7 @@ class Step:
         yield from defaults
 
     def _retry(self) -> Retry | None:
-        policies = [retry for giver in self._givers("retry") if (retry := getattr(giver, "retry", None))]
+        policies: list[Retry] = [retry for giver in self._givers("retry") if (retry := getattr(giver, "retry", None))]
         if len(policies) < 2:
             return next(iter(policies), None)
         given = {name: getattr(retry, name) for retry in reversed(policies) for name in sorted(retry.model_fields_set)}

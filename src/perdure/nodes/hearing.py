@@ -109,7 +109,7 @@ class Hearing:
 
     def _ask(self, what: str, task: str, turns: list[dict[str, str]], schema: Schema) -> None:
         step = self._step
-        request = {"messages": [{"role": "system", "content": task}, *turns], "schema": schema}
+        request: dict[str, Any] = {"messages": [{"role": "system", "content": task}, *turns], "schema": schema}
         model = getattr(step.node, "model", None) or step.program.flows[step.scope.flow].defaults.model
         request |= {"temperature": 0, "quiet": True, **({"model": model} if model else {})}
         step.call("model", inline(request), f"{what}{step.memo['heard']}")

@@ -116,7 +116,7 @@ class Memory:
                 raise InvalidError("wrong_type", "'set' must give an object of keys and their values.")
             return await shelf.set(request["set"])
         keys = request.get("get", request.get("delete"))
-        listed = keys if isinstance(keys, list) else [keys]
+        listed: list[Any] = keys if isinstance(keys, list) else [keys]
         if "delete" in request:
             await shelf.delete(listed)
             return None

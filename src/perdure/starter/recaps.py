@@ -74,7 +74,7 @@ def due(session: SessionRow, handled: int, program: Program) -> tuple[str | None
 def _program(model: str | None) -> Program:
     prompt = "Earlier notes:\n{{ inputs.notes or 'None.' }}\n\nNew turns:\n{{ inputs.turns }}\n\nWrite the new notes."
     named: dict[str, Any] = {"model": model} if model else {}
-    summary = Llm(system=_TASK, prompt=prompt, temperature=0, deadline=120, retry=Retry(attempts=2), **named)
+    summary = Llm(system=_TASK, prompt=prompt, temperature=0, deadline="2m", retry=Retry(attempts=2), **named)
     inputs = {"notes": "string", "turns": "string"}
     flow = Flow(name=FLOW, inputs=inputs, nodes={"summary": summary}, outputs={"summary": "{{ summary }}"})
     return Program(root=FLOW, flows={FLOW: flow})

@@ -176,7 +176,7 @@ class Sessions:
         _check_limit(limit)
         starting.check_name("user", user)
         starting.check_name("flow", flow)
-        owner, cursor = None if everyone else user or "", before and (before.updated_at, before.id)
+        owner, cursor = None if everyone else user or "", None if before is None else (before.updated_at, before.id)
         rows = await sessions.page(self._database, self._connection.queue, owner, flow, limit, cursor)
         return [Session.of(row) for row in rows]
 

@@ -8,16 +8,14 @@ from perdure import wire
 from perdure.core.effects import Failure
 from perdure.core.plain import as_text, encode
 from perdure.core.requests import SAID
-from perdure.core.run import Event
+from perdure.core.run import Event, failure_of
 from perdure.core.values import fingerprint
-from perdure.errors import PerdureError
 from perdure.flows.chatting import MESSAGE, REPLY
 from perdure.nodes.hearing import DROPPED
 from perdure.starter import choosing, deciding, recaps, starting
 from perdure.starter.connection import Connection
 from perdure.starter.erasing import drop_if_erased
-from perdure.starter.following import _is_still as is_still
-from perdure.starter.following import follow
+from perdure.starter.following import follow, is_still
 from perdure.store import log, pruning, runs, sessions
 from perdure.store.changes import RECHECK_SECONDS
 from perdure.store.runs import RunRow
@@ -41,10 +39,11 @@ async def advance(connection: Connection, key: str, *, served: bool = True) -> b
     turn = _Turn(connection, session, found[0], served)
     try:
         return await turn.advance()
-    except PerdureError as error:
-        if error.code in recaps.OUTAGES:
+    except Exception as error:
+        # Anything but an outage would happen again, and hold up the session for good.
+        if (failure := failure_of(error)).code in recaps.OUTAGES:
             raise
-        return await turn.fail(error)
+        return await turn.fail(failure)
 
 
 async def refresh(connection: Connection, key: str) -> list[MessageRow]:
@@ -93,11 +92,14 @@ class _Turn:
             return await self._start()
         return await self._attend()
 
-    async def fail(self, error: PerdureError) -> bool:
+    async def fail(self, error: Failure) -> bool:
         message = self._message
-        told = message.told.model_copy(update={"error": Failure(code=error.code, message=error.message)})
+        told = message.told.model_copy(update={"error": error})
+        started = message.status == "running"
         await pruning.release_unstarted(self._database, self._mark)
-        await sessions.change(self._database, replace(message, status="failed", told=told, run=None))
+        await sessions.change(
+            self._database, replace(message, status="failed", told=told, run=message.run if started else None)
+        )
         return True
 
     async def _route(self) -> bool:
