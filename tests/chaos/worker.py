@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-import secrets
+import time
 
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter
 
@@ -16,13 +16,20 @@ from tests.chaos import ledger
 
 
 def forgetful():
-    """The journal never finds a call again."""
-    attempt.call_key = lambda *about: secrets.token_hex(16)
+    """The journal never finds a model call again."""
+    key = attempt.call_key
+    attempt.call_key = lambda lineage, call, asked: key(lineage, call, [asked, call.kind == "model" and time.time()])
 
 
 def blind():
     """Every write is taken for idempotent."""
-    Signature.repeatable = True
+    Signature.repeatable, failed = True, attempt.Recorder.failed
+
+    def retry_anyway(self, entry, error, signature):
+        error.retry |= error.unknown
+        return failed(self, entry, error, signature)
+
+    attempt.Recorder.failed = retry_anyway
 
 
 def deaf():
