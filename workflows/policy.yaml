@@ -14,6 +14,7 @@ nodes:
       You answer questions on company policy in one or two sentences, in the language of the question.
       If the passages do not hold the answer, say so.
     prompt: "Question: {{ question }}"
+    history: true
     cite: "{{ found }}"
     output: {type: string, minLength: 1, maxLength: 600}
   # An invented figure is the costliest mistake, and finding one needs no model.
@@ -40,6 +41,7 @@ nodes:
       The question: {{ question | tojson }}
       The passages that it cites: {{ draft.sources | map(attribute='text') | tojson }}
     text: "{{ draft.answer }}"
+    history: true
     labels:
       supported: It answers the question, and the passages say the same
       unsupported: It claims something that the passages do not say

@@ -143,7 +143,7 @@ class Knowledge:
                 (report.failed if file["status"] == "failed" else report.warnings)[file["source"]] = file["reason"]
         return report
 
-    async def search(self, name: str, query: str, **options: Any) -> list[Passage]:
+    async def search(self, /, name: str, query: str, **options: Any) -> list[Passage]:
         """The options are the settings of a `retrieve` node. It needs no worker."""
         return await (await self._calls.library()).search(Query.of(knowledge=name, query=query, **options))
 
