@@ -3,13 +3,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: help install demo test lint bench
+.PHONY: help install demo test lint bench chaos soak
 
 help:
 	@echo "make demo     run the refund flow, kill its worker, and see it pay once"
 	@echo "make test     run the tests, on real Temporal and Postgres"
 	@echo "make lint     check the format, the types and the import layers"
 	@echo "make bench    time Perdure beside LangGraph, DBOS and Temporal"
+	@echo "make chaos    put 1,000 runs through crashes and outages; make soak watches memory for 20 minutes"
 	@echo "make install  only build $(VENV), which the others do when they need to"
 
 install: $(READY)
@@ -32,6 +33,12 @@ bench: $(READY)
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-agents
 	$(BIN)/uv pip install --quiet --python .venv-agents -r benchmarks/requirements-agents.txt
 	.venv-peers/bin/python -m benchmarks $(ARGS)
+
+chaos: $(READY)
+	$(BIN)/python -m tests.chaos
+
+soak: $(READY)
+	$(BIN)/python -m tests.chaos --soak 20
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \

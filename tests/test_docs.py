@@ -44,3 +44,11 @@ def test_links_lead_to_pages_and_headings_that_exist(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_the_flow_in_the_readme_waits_for_its_approval(project, model):
+    project.copy_examples()
+    (flow,) = re.findall(r"```yaml\n(.*?)```", (REPO / "README.md").read_text(), re.DOTALL)
+    model.script({"amount": 40})
+    arguments = ("run", project.write("short.yaml", flow), "--input", "order=A-17", "--input", "message=Broken.")
+    assert "Refund 40 on order A-17?" in run_script(project, "-m", "perdure", *arguments, "--json")

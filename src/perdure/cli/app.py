@@ -24,7 +24,7 @@ SECTIONS = {
     "Replay": ["history", "replay", "diff", "fork"],
     "Releases": ["deploy", "promote", "rollback", "versions", "move", "builds"],
     "Knowledge and conversations": ["kb", "chat", "sessions", "memory", "erase"],
-    "Services": ["up", "down", "worker", "serve", "token", "alerts", "schedule", "prune"],
+    "Services": ["up", "down", "worker", "serve", "token", "alerts", "schedule", "prune", "backup", "restore"],
 }
 
 
