@@ -5,6 +5,7 @@ Only do so for a new scenario, or before a first release. An old history that fa
 
 import asyncio
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -19,6 +20,8 @@ from tests.kit.project import Project
 
 FOLDER = Path(__file__).parent / "histories"
 BY = "recorder"
+# It names the paths of whoever records.
+STACK_TRACE = re.compile(rb'"stackTrace":"(?:[^"\\]|\\.)*"')
 SUB = "inputs: {n: integer}\nnodes: {twice: {type: value, value: '{{ inputs.n * 2 }}'}}\noutputs: {n: '{{ twice }}'}"
 FLOWS = {
     "calls": """
@@ -102,7 +105,7 @@ async def record(project, model, name):
         await await_close(client.connection, name)
         recording = await export.record(client.connection, name)
     FOLDER.mkdir(exist_ok=True)
-    (FOLDER / f"{name}.json").write_bytes(export.dump(recording) + b"\n")
+    (FOLDER / f"{name}.json").write_bytes(STACK_TRACE.sub(b'"stackTrace":""', export.dump(recording)) + b"\n")
 
 
 def main(names):
