@@ -47,7 +47,8 @@ _SEED = (
     """INSERT INTO perdure.events (run, seq, kind, data)
     SELECT id, seq, kind, data FROM copies JOIN perdure.events ON run = original {}""",
     """INSERT INTO perdure.requests (run, id, queue, opened_seq, opened_at, state)
-    SELECT copies.id, requests.id, queue, opened_seq, at, state FROM copies JOIN perdure.requests ON run = original {}""",
+    SELECT copies.id, requests.id, queue, opened_seq, at, state
+    FROM copies JOIN perdure.requests ON run = original {}""",
     """INSERT INTO perdure.feedback (run, queue, flow, version, author, speaker, rating, comment, at)
     SELECT id, queue, copies.flow, version, 'shop', '', 'up', '', at FROM copies JOIN perdure.runs USING (id)
     {} AND id LIKE '%4'""",

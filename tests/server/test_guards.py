@@ -80,7 +80,7 @@ async def _is_refused(api, path):
         return response.status_code == 429
 
 
-async def test_the_token_says_who_approved(server, project):
+async def test_the_token_says_who_approved(server, project, monkeypatch):
     project.flow(REVIEWED)
     shop, boss = await server.caller("start", "approve", name="shop"), await server.caller("approve", name="boss")
     run = await shop.ask("POST", "/runs?wait=60", {"flow": "main", "inputs": {"amount": 40}})
@@ -101,6 +101,9 @@ async def test_the_token_says_who_approved(server, project):
     trail = await boss.read("/audit", run=run["id"])
     assert [entry["by"] for entry in trail if entry["action"] == "decision" and not entry["refused"]] == ["boss"]
     assert '"boss"' in (await boss.get("/audit.csv")).text
+    monkeypatch.setattr("perdure.server.routes.records.MOST_RUNS", 0)
+    await boss.refusal(413, "GET", "/audit")
+    assert await boss.read("/audit", until="2000-01-01T00:00:00Z") == []
 
 
 async def test_tokens_are_hashed_expire_and_take_their_cookies_and_streams_with_them(server, api, project, monkeypatch):

@@ -132,12 +132,14 @@ async def test_chat_flows_answer_the_openai_client(server, api, project, model):
         assert question.choices[0].message.content == "Which order?"
         assert (await complete("Refund", "Which order?", "A-17", user="another")).choices[0].message.content == "A-17"
         model.respond = lambda body: {"message_is": "answer"} if "response_format" in body else echo(body)
-        answer = await complete("Refund", "Which order?", "A-17")
+        key = {"Idempotency-Key": "answer"}
+        first, answer = [await complete("Refund", "Which order?", "A-17", extra_headers=key) for _ in range(2)]
+        assert first.id == answer.id
         assert (answer.choices[0].message.content, answer.perdure["run"]) == ("Refund A-17", question.perdure["run"])
 
         model.script(Fail(400), Fail(400))
         before = len(model.requests)
-        with pytest.raises(openai.APIStatusError, match="flow_failed"):
+        with pytest.raises(openai.APIStatusError, match=r"502.*failed with 400"):
             await complete("Hello")
         with pytest.raises(openai.APIError, match="failed"):
             [chunk async for chunk in await complete("Hello", stream=True)]

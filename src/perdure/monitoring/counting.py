@@ -5,6 +5,7 @@ from datetime import UTC
 from typing import Any
 
 from perdure.core.plain import decode, encode
+from perdure.core.usage import Usage
 from perdure.monitoring.counts import Counts
 from perdure.starter.connection import Connection
 from perdure.store import figures
@@ -27,7 +28,7 @@ async def count_runs(connection: Connection, metrics: Metrics | None = None) -> 
             if sample := sample_of(kind, decode(data)):
                 key = keys[run]
                 added[(*key[:3], sample.node)].take(sample)
-                added[key].spend(sample.usage, sample.worked)
+                added[key].call_tool(sample.worked)
                 if metrics:
                     samples.append((key, sample))
         await figures.save_tallies(sql, [_tally(connection.queue, row, keys[row["id"]], added) for row in rows])
@@ -48,10 +49,12 @@ def _seconds(row: Any) -> float:
 
 
 def _tally(queue: str, row: Any, key: Key, added: dict[Key, Counts]) -> tuple[Any, ...]:
-    """A run counts once, by its latest try. What earlier tries spent stays counted."""
+    """A run counts once, by its latest try."""
     end = Counts()
     if row["counts"] is not None:
         added[(*key[:2], row["counted_version"], "")].add(decode(row["counts"]), -1)
+    # The run's own total also holds what steps spent before they were stopped.
+    end.spend(Usage(**decode(row["summary"]).get("carried", {}).get("usage", {})))
     if row["status"] != "waiting":
         end.end(row["status"], _seconds(row))
     added[key].add(end)

@@ -62,18 +62,21 @@ class Counts(defaultdict[str, float]):
         self[status] += 1
         self[f"time:{round(math.log2(max(seconds * 1000, 1)) * BINS_TO_DOUBLE)}"] += 1
 
-    def spend(self, usage: Usage, worked: bool | None) -> None:
+    def spend(self, usage: Usage) -> None:
         if usage.calls:
             self["calls"] += usage.calls
             self["input"] += usage.input_tokens
             self["output"] += usage.output_tokens
             self["cost"] += usage.known_cost
             self["unpriced"] += usage.unpriced
+
+    def call_tool(self, worked: bool | None) -> None:
         if worked is not None:
             self["tool_worked" if worked else "tool_failed"] += 1
 
     def take(self, sample: Sample) -> None:
-        self.spend(sample.usage, sample.worked)
+        self.spend(sample.usage)
+        self.call_tool(sample.worked)
         if sample.status:
             self.end(sample.status, sample.seconds)
             self[f"type:{sample.type}"] += 1

@@ -1,12 +1,13 @@
 """What routes are given: the project, the caller, and the types that their parameters share."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any
 from urllib.parse import unquote
 
 from fastapi import Depends, Path, Query, Request, Security
 from fastapi.security import HTTPBearer
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict
 
 from perdure.core.plain import digest
 from perdure.errors import PerdureError
@@ -74,12 +75,19 @@ def not_signed_in() -> PerdureError:
     )
 
 
+def _in_range(moment: datetime) -> datetime:
+    if not 1970 <= moment.year < 9000:
+        raise ValueError("the year is out of range")
+    return moment
+
+
 Served = Annotated[Site, Depends(_site)]
 Connected = Annotated[Client, Depends(_client)]
 Caller = Annotated[Identity, Depends(_caller)]
 
 Segment = Annotated[str, Path(max_length=10_000), AfterValidator(unquote)]
 """A part of a path. The guard leaves `/` and `%` escaped, so that an id may hold them."""
+Moment = Annotated[AwareDatetime, AfterValidator(_in_range)]
 Limit = Annotated[int, Query(ge=1, le=200)]
 
 

@@ -89,11 +89,12 @@ class Guard:
         await self._app(scope, read, answer)
 
     async def _admit(self, request: Request) -> bytes:
-        scope = request.scope
+        scope, address = request.scope, request.client.host if request.client else ""
         if "\0" in scope["path"] or b"%00" in scope["query_string"]:
             raise PerdureError("bad_request", "An address can't hold a NUL.")
         # A probe names the machine by whatever address it has, and learns nothing private.
         if scope["path"] in HEALTH:
+            self._known.spend(f"\0health {address}")
             return b""
         self._check_host(request)
         if not scope["path"].startswith("/api/"):
@@ -101,7 +102,6 @@ class Guard:
         parts = (unquote(part).replace("%", "%25").replace("/", "%2F") for part in scope["raw_path"].split(b"/"))
         scope["path"] = path = "/".join(parts)
         self._check_origin(request)
-        address = request.client.host if request.client else ""
         if path.startswith(WEBHOOKS):
             self._known.spend(f"\0{address}")
         elif path == SIGN_IN:

@@ -14,7 +14,7 @@ WITH taken AS (
     UPDATE perdure.runs SET counted = attempt::text || status WHERE id = ANY(ARRAY(
         SELECT id FROM perdure.runs WHERE queue = $1 AND status <> 'running' AND counted <> attempt::text || status
         ORDER BY started_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED
-    )) RETURNING id, flow, version, lineage, status, seq, started_at, updated_at, origin
+    )) RETURNING id, flow, version, status, seq, started_at, updated_at, origin, summary
 )
 SELECT taken.*, coalesce(old.seq, 0) AS counted_seq, old.version AS counted_version, old.counts
 FROM taken LEFT JOIN perdure.tallies AS old ON old.run = taken.id

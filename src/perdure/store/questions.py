@@ -2,18 +2,22 @@
 
 from perdure.store.database import Database
 
+_NOTE = """INSERT INTO perdure.questions SELECT id, $2 FROM perdure.runs WHERE id = $1 FOR KEY SHARE
+ON CONFLICT DO NOTHING"""
+_TAKE = """
+UPDATE perdure.questions SET answer = $2 WHERE conversation = $1 AND run = (
+    SELECT run FROM perdure.questions JOIN perdure.runs ON id = run
+    WHERE conversation = $1 AND coalesce(answer, $2) = $2
+    ORDER BY answer IS NULL, started_at DESC LIMIT 1 FOR UPDATE OF questions
+) RETURNING run
+"""
+
 
 async def note(database: Database, run: str, conversation: str) -> None:
-    query = """INSERT INTO perdure.questions SELECT id, $2 FROM perdure.runs WHERE id = $1 FOR KEY SHARE
-        ON CONFLICT (run) DO UPDATE SET conversation = $2"""
-    await database.fetch(query, run, conversation)
+    await database.fetch(_NOTE, run, conversation)
 
 
-async def take(database: Database, conversation: str) -> str | None:
-    """The run that asked. Only one answer gets it."""
-    query = """DELETE FROM perdure.questions WHERE run = (
-        SELECT run FROM perdure.questions JOIN perdure.runs ON id = run WHERE conversation = $1
-        ORDER BY started_at DESC LIMIT 1 FOR UPDATE OF questions SKIP LOCKED
-    ) RETURNING run"""
-    run: str | None = await database.value(query, conversation)
+async def take(database: Database, conversation: str, answer: str) -> str | None:
+    """The run that asked. Only one answer gets it, however often that is sent."""
+    run: str | None = await database.value(_TAKE, conversation, answer)
     return run

@@ -83,6 +83,13 @@ async def page(
     return [RunRow.from_row(row) for row in await database.fetch(query, *args)]
 
 
+async def exceed(database: Database, queue: str, most: int, since: datetime | None, until: datetime | None) -> bool:
+    """Whether more than so many runs were under way between these times."""
+    query = """SELECT true FROM perdure.runs WHERE queue = $1 AND updated_at >= coalesce($3::timestamptz, '-infinity')
+        AND started_at < coalesce($4::timestamptz, 'infinity') OFFSET $2 LIMIT 1"""
+    return bool(await database.value(query, queue, most, since, until))
+
+
 async def reopen(database: Database, seen: RunRow, origin: Origin, version: str) -> RunRow | None:
     """Begin the next try of a run that is over. None if someone else just did."""
     summary = Summary(carried=seen.summary.carried.model_copy(update={"seq": seen.seq}))

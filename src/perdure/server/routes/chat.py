@@ -1,11 +1,13 @@
 """Talking to flows, what they remember, and erasing a user."""
 
+import secrets
 from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query, Response
 from pydantic import BaseModel, Field
 
+from perdure.core.values import fingerprint
 from perdure.server import catalog
 from perdure.server.context import Body, Caller, Connected, Limit, Segment, needs
 from perdure.server.routes.runs import Key, Wait
@@ -23,6 +25,11 @@ Number = Annotated[int, Path(ge=1, lt=2**31)]
 
 def user_of(caller: Caller, user: Annotated[str | None, Query(description=_USER)] = None) -> str | None:
     return caller.name if user is None else user or None
+
+
+def new_session(caller: str, key: str | None) -> str:
+    """A request that is repeated under its key must find the session that it began."""
+    return secrets.token_hex(8) if key is None else fingerprint([caller, key])[:16]
 
 
 async def _place(
@@ -59,8 +66,9 @@ class Forgotten(BaseModel):
 @router.post("/chat", status_code=201, dependencies=[needs("start")])
 async def send_message(client: Connected, caller: Caller, body: NewMessage, key: Key = None, wait: Wait = 0) -> Message:
     flow, user = await catalog.known(client, body.flow), user_of(caller, body.user)
+    session = new_session(caller.name, key) if body.session is None else body.session
     message = await client.sessions.send(
-        flow, body.message, session=body.session, user=user, id=key, inputs=body.inputs, by=caller.name
+        flow, body.message, session=session, user=user, id=key, inputs=body.inputs, by=caller.name
     )
     if not wait:
         return message

@@ -15,6 +15,7 @@ from perdure.errors import FlowError, InvalidError, PerdureError
 from perdure.flows.chatting import can_chat
 from perdure.server import catalog
 from perdure.server.context import Caller, Connected, needs
+from perdure.server.routes.chat import new_session
 from perdure.server.routes.runs import Key
 from perdure.server.streams import EVENT_STREAM, Events, Streaming
 from perdure.starter.client import Client
@@ -128,10 +129,10 @@ class _Exchange:
         if not self._turns or self._turns[-1]["role"] != "user":
             raise InvalidError("invalid_input", "The last of the messages must be the user's.")
         *history, last = self._turns
-        if session is None and (run := await questions.take(client.connection.database, self._mark(history))):
-            session = (await client.connection.row(run)).origin.session
-        if session is None and key is not None:
-            session = f"chat-{fingerprint([self._caller, key])[:20]}"
+        if session is None:
+            session = new_session(self._caller, key)
+            if run := await questions.take(client.connection.database, self._mark(history), session):
+                session = (await client.connection.row(run)).origin.session
         about: dict[str, Any] = {"session": session, "user": self._user, "id": key, "by": self._caller}
         self._message = await client.sessions.send(
             flow, last["content"], inputs=request.inputs, history=history, **about

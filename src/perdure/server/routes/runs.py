@@ -18,7 +18,7 @@ router = APIRouter(prefix="/runs")
 STARTER = [needs("start")]
 
 Key = Annotated[
-    str | None, Header(alias="Idempotency-Key", description="Becomes the run's id. The same key gives the same run.")
+    str | None, Header(alias="Idempotency-Key", description="The same key counts once. It becomes a new run's id.")
 ]
 Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait for the run to end or to need a person.")]
 

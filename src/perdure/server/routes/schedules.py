@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 
 from fastapi import APIRouter
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
 from perdure.server import catalog
-from perdure.server.context import Body, Caller, Connected, Segment, needs
+from perdure.server.context import Body, Caller, Connected, Moment, Segment, needs
 from perdure.starter.schedules import Scheduled
 from perdure.starter.timetable import Schedule
 
@@ -21,8 +21,8 @@ class NewSchedule(Schedule, defer_build=False):
 
 
 class Backfill(Body):
-    since: AwareDatetime
-    until: AwareDatetime | None = Field(None, description="The default is now.")
+    since: Moment
+    until: Moment | None = Field(None, description="The default is now.")
 
 
 @router.get("")

@@ -68,8 +68,11 @@ CREATE INDEX feedback_by_flow ON perdure.feedback (queue, flow, id DESC);
 
 -- A question that a flow put to an OpenAI client, by a hash of the conversation that the answer will come with.
 CREATE TABLE perdure.questions (
-    run text PRIMARY KEY REFERENCES perdure.runs ON DELETE CASCADE,
-    conversation text NOT NULL
+    run text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
+    conversation text NOT NULL,
+    -- The key of the request that answered it.
+    answer text,
+    PRIMARY KEY (run, conversation)
 );
 CREATE INDEX questions_by_conversation ON perdure.questions (conversation);
 
