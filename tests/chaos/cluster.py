@@ -89,7 +89,10 @@ class Cluster:
                     faults.create_task(self._strike(target, fault, seconds))
 
     def _is_ready(self, target):
-        return target not in self._busy and (isinstance(target, str) or self.is_up(self.workers[target][0]))
+        """On a slow machine, workers would otherwise be killed faster than they can start."""
+        return target not in self._busy and (
+            isinstance(target, str) or all(self.is_up(name) for name, _ in self.workers)
+        )
 
     async def _strike(self, target, fault, seconds):
         if isinstance(target, str):

@@ -25,6 +25,8 @@ SETTINGS: dict[str, bool | int | str] = {
     # sooner than its calls are given to others.
     "frontend.keepAliveTime": "1s",
     "frontend.keepAliveTimeout": "2s",
+    # Each time in a row that a workflow task is lost, the next loss takes longer to notice: by default, up to 10 min.
+    "history.workflowTaskRetryMaxInterval": "20s",
     # One server has nothing to share out between partitions.
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,
