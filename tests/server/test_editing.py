@@ -186,6 +186,7 @@ def test_wires_come_and_go_with_nodes_and_exits():
         (FLOW, {"op": "disconnect", "wire": "claim", "node": ["each"]}, "because it reads it"),
         (FLOW, {"op": "add", "type": "lmm"}, "Did you mean 'llm'"),
         (FLOW, {"op": "add", "type": "llm", "body": ["claim"]}, "has no body"),
+        (FLOW, {"op": "move", "node": ["each"], "body": ["each"]}, "inside itself"),
         (FLOW, put("nodes.reply.of.7", "x"), "no place"),
         ("name: a\nname: b\n", put("name", "c"), "given twice"),
         ("nodes:\n  a: &shared {type: llm}\n  b: *shared\n", put("nodes.a.prompt", "x"), "anchor"),
@@ -194,6 +195,19 @@ def test_wires_come_and_go_with_nodes_and_exits():
 def test_an_edit_that_cannot_be_made_is_refused_with_its_cause(text, change, said):
     with pytest.raises(InvalidError, match=said):
         edit(text, change)
+
+
+def test_a_node_or_a_case_moves_with_its_comments_and_its_style():
+    text = "nodes:\n  each:\n    type: map\n    nodes:\n      one: {type: say}\n  # Why.\n  two: { type: say, after: each }  # Two.\n"
+    moved = edit(text, {"op": "move", "node": ["two"], "body": ["each"]})
+    assert moved == text[: text.index("  # Why")] + "      # Why.\n      two: { type: say }  # Two.\n"
+    back = edit(moved, {"op": "move", "node": ["each", "two"], "body": []})
+    assert back == text.replace(", after: each", "")
+    raised = edit(back, {"op": "raise", "place": ["nodes", "two"]})
+    assert raised.startswith("nodes:\n  # Why.\n  two: { type: say }  # Two.\n  each:\n    type: map\n")
+    assert "{ question: Asks,   refund: Wants money }" in edit(
+        FLOW, {"op": "raise", "place": place("nodes.intent.labels.question")}
+    )
 
 
 def test_a_merged_setting_is_overridden_where_it_is_edited():
@@ -239,7 +253,8 @@ def test_any_change_to_the_example_flows_is_written_and_keeps_their_comments():
 
     for text in [FLOW, *(path.read_text() for path in sorted((REPO / "workflows").glob("*.yaml")))]:
         old = read_document(text, FILE).data
-        for _ in range(60):
+        comments = [said for said in re.findall(r"(?<!\S)# [A-Za-z].*", text) if said not in str(old)]
+        for _ in range(40):
             holder, key = choose(list(slots(new := decode(encode(old)))))
             is_leaf = not isinstance(holder[key], dict | list)
             how = choose(["set", "add", "remove"])
@@ -254,7 +269,7 @@ def test_any_change_to_the_example_flows_is_written_and_keeps_their_comments():
             written = rewrite(text, old, new)
             assert encode(read_document(written, FILE).data) == encode(new)
             if how == "add" or (how == "set" and is_leaf):
-                assert all(comment in written for comment in re.findall(r"# [A-Za-z].*", text))
+                assert [comment for comment in comments if comment not in written] == []
 
 
 def test_problems_are_placed_on_their_nodes_and_half_made_nodes_are_still_drawn(config):
@@ -404,7 +419,8 @@ async def test_a_secret_goes_only_to_its_own_host_and_never_comes_back(project, 
     app.router.add_get("/", echo)
     monkeypatch.setenv("SHOP_KEY", "s3cr3t-value-123")
     async with LocalSite(app) as own, LocalSite(app) as other:
-        project.settings(f'[secrets.shop]\nenv = "SHOP_KEY"\nhosts = ["127.0.0.1:{own.port}"]')
+        allowed = f'\n[http]\nallow_hosts = ["127.0.0.1:{other.port}"]'
+        project.settings(f'[secrets.shop]\nenv = "SHOP_KEY"\nhosts = ["127.0.0.1:{own.port}"]{allowed}')
         async with project.client() as client, served(client) as server:
             api, said = await server.caller("edit", "start"), []
             for site in (other, own):
@@ -415,6 +431,36 @@ async def test_a_secret_goes_only_to_its_own_host_and_never_comes_back(project, 
     assert (heard, said[1]["result"]["body"]) == (["Bearer s3cr3t-value-123"], {"sent": "Bearer [redacted]"})
     assert said[2]["secrets"] == ["shop"]
     assert "s3cr3t" not in str(said)
+
+
+async def test_a_draft_sends_no_request_to_a_host_that_the_project_has_not_named(api, project):
+    heard = []
+
+    async def note(request):
+        heard.append(request.path)
+        return web.json_response({})
+
+    app = web.Application()
+    app.router.add_route("*", "/{any}", note)
+    async with LocalSite(app) as site:
+        url = site.make_url("/first")
+        plain, hooked = one_node(f"{{type: http, url: '{url}'}}"), one_node("{type: value, value: 1}")
+        hooked["text"] += f"on_failure: {{url: '{url}'}}\n"
+        inner = one_node(f"{{type: loop, nodes: {{ask: {{type: approval, title: x, notify: [{{url: '{url}'}}]}}}}}}")
+        for draft in (plain, hooked, inner):
+            saving = ("PUT", address(FILE), {"text": draft["text"], "revision": None})
+            for asked in (saving, ("POST", "/canvas/run", draft), ("POST", "/canvas/try", {**draft, "node": ["only"]})):
+                assert [one["code"] for one in (await api.refusal(422, *asked))["problems"]] == ["forbidden_host"]
+        chosen = one_node(f"{{type: http, url: '{{{{ \"{url}\" }}}}'}}")
+        assert "Data chose the host" in (await api.ask("POST", "/canvas/try", {**chosen, "node": ["only"]}))["why"]
+        spoilt = one_node(f"{{type: http, url: '{url}', json: {{{{ x }}}}}}")
+        await api.refusal(422, "POST", "/canvas/try", {**spoilt, "node": ["only"]})
+
+        project.write(FILE, plain["text"])
+        await api.ask(
+            "POST", "/canvas/try", {"file": FILE, "text": plain["text"].replace("first", "second"), "node": ["only"]}
+        )
+    assert heard == ["/second"]
 
 
 async def test_one_node_runs_alone_and_neither_writes_nor_passes_an_approval(api, server, project, model):

@@ -9,8 +9,8 @@ from perdure.config import Config
 from perdure.errors import FlowError, Problem
 from perdure.flows.document import Document, Place, read_document
 from perdure.secrets import Redactor
+from perdure.server.editing.guards import program_of
 from perdure.server.editing.sketch import drawing_of, nodes_in, sketch
-from perdure.server.editing.subflows import program_of
 from perdure.server.routes.graphs import Drawing
 
 

@@ -15,16 +15,16 @@ from perdure.server.editing.spans import Entry, Span, spans_of
 
 Splice = tuple[int, int, str]
 
-_BOM = "\ufeff"
+BOM = "\ufeff"
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _OPENING_COMMENT = re.compile(r" *:? *(?:[|>][-+\d]*)?( +#[^\r\n]*)")
 _BLANK_LINE = re.compile(r"\r?\n *\r?\n")
-_COMMENTS_ABOVE = re.compile(r"((?:\r?\n *(?=\r?\n))*+)(?:\r?\n *#[^\r\n]*)*+\r?\n *")
+COMMENTS_ABOVE = re.compile(r"((?:\r?\n *(?=\r?\n))*+)(?:\r?\n *#[^\r\n]*)*+\r?\n *")
 
 
 def rewrite(text: str, old: Any, new: Any) -> str:
     """`old` is what the text holds now. The result is read back, so it never holds anything but `new`."""
-    bom, text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+    bom, text = BOM * text.startswith(BOM), text.removeprefix(BOM)
     root, newline = spans_of(text), "\r\n" if "\r\n" in text else "\n"
     # A comment that is indented too far would become part of a new `|` block, so quotes are the second choice.
     for blocks in (True, False):
@@ -34,18 +34,22 @@ def rewrite(text: str, old: Any, new: Any) -> str:
             at = end
         result = "".join(pieces) + text[at:]
         with suppress(FlowError):
-            if _same(read_document(result, "").data, new):
+            if same_data(read_document(result, "").data, new):
                 return bom + result
-    cause = "This part of the file is shared through an anchor, or is written in a way that the canvas would spoil."
-    raise InvalidError("not_editable", f"{cause} Change it in the YAML view.")
+    raise not_editable()
 
 
-def _same(one: Any, other: Any) -> bool:
+def not_editable() -> InvalidError:
+    cause = "This part of the file is shared through an anchor, too deep or too large, or written in an unusual way."
+    return InvalidError("not_editable", f"{cause} Change it in the YAML view.")
+
+
+def same_data(one: Any, other: Any) -> bool:
     """Unlike ==, it tells true from 1. The order of keys does not count."""
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same(part, other[key]) for key, part in one.items())
+        return one.keys() == other.keys() and all(same_data(part, other[key]) for key, part in one.items())
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same, one, other))
+        return len(one) == len(other) and all(map(same_data, one, other))
     return type(one) is type(other) and one == other
 
 
@@ -54,7 +58,7 @@ def _pairing(span: Span, old: Any, new: Any) -> dict[Any, Entry]:
     entries = {entry.key: entry for entry in span.entries}
     if isinstance(new, list):
         gone = max(len(old) - len(new), 0)
-        first = next((at for at, pair in enumerate(zip(old, new, strict=False)) if not _same(*pair)), len(new))
+        first = next((at for at, pair in enumerate(zip(old, new, strict=False)) if not same_data(*pair)), len(new))
         return {at: entries[at + gone * (at >= first)] for at in range(min(len(old), len(new)))}
     kept = {key: entries[key] for key in new if key in entries}
     if len(old) == len(new):
@@ -81,12 +85,12 @@ class _Splicer:
                     yield before.start, before.head, spelling.scalar(key, inline=span.inline)
                 yield from self.change(span, before, old[before.key], value)
             # What `<<` brought in is written out only once it differs.
-            elif isinstance(key, int) or key not in old or not _same(old[key], value):
+            elif isinstance(key, int) or key not in old or not same_data(old[key], value):
                 yield self.insertion(span, before, key, value)
 
     def change(self, holder: Span, entry: Entry, old: Any, new: Any) -> Iterator[Splice]:
         span = entry.value
-        if _same(old, new):
+        if same_data(old, new):
             return
         if span.entries and type(old) is type(new) and (_pairing(span, old, new) or span.entries[0].key == "<<"):
             yield from self.inside(span, old, new)
@@ -123,7 +127,7 @@ class _Splicer:
         entry, others = holder.entries[at], holder.entries
         if not holder.inline:
             earliest = self.line_end(others[at - 1].value.end) if at else self.text.rfind("\n", 0, entry.start) - 1
-            for above in _COMMENTS_ABOVE.finditer(self.text, max(earliest, 0), entry.start):
+            for above in COMMENTS_ABOVE.finditer(self.text, max(earliest, 0), entry.start):
                 if above.end() == entry.start:
                     end = self.line_end(entry.value.end)
                     # Of the gaps on its two sides, one stays.

@@ -9,15 +9,17 @@ from perdure.config import Config
 from perdure.core.flow import Program
 from perdure.errors import FlowError, InvalidError, PerdureError
 from perdure.flows.document import read_document
+from perdure.flows.loader import walk_nodes
 from perdure.flows.result_types import locate
+from perdure.flows.shape import Broken, build_flow
 from perdure.releases.outside import Outside
 from perdure.releases.trace import Made
-from perdure.server.editing import subflows
-from perdure.server.editing.sketch import sketch
+from perdure.server.editing import guards
 from perdure.testing.cases import Case
 from perdure.testing.running import play
 
 SECONDS = 180
+_OF_WIRING = ("forgotten_exit", "needs_approval")
 
 
 class TriedCall(BaseModel):
@@ -47,19 +49,18 @@ class _Unapproved(Outside):
 
 def program_for(config: Config, file: str, text: str, node: list[str]) -> Program:
     """Mistakes elsewhere in the draft, and exits that are not wired yet, do not keep a node from being tried."""
-    subflows.guard(config, file, text)
+    guards.guard(config, file, text)
     try:
-        return subflows.program_of(config, file, text)
+        return guards.program_of(config, file, text)
     except FlowError as error:
-        flow = sketch(read_document(text, file))
+        flow, _ = build_flow(read_document(text, file))
         own = [
             problem
             for problem in error.problems
-            if f"{problem.node}/".startswith("/".join(node) + "/")
-            and problem.code not in ("forgotten_exit", "needs_approval")
+            if f"{problem.node}/".startswith("/".join(node) + "/") and problem.code not in _OF_WIRING
         ]
-        calls_flows = any(list(place[1::2][: len(node)]) == node for place, _ in subflows.named_in(flow))
-        if own or calls_flows:
+        within = (inner for place, inner in walk_nodes(flow.nodes) if list(place[1::2][: len(node)]) == node)
+        if own or any(isinstance(inner, Broken) or inner.subflows() for inner in within):
             raise FlowError(own or error.problems) from None
         return Program(root=flow.name, flows={flow.name: flow})
 

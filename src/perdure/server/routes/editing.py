@@ -8,7 +8,7 @@ from pydantic import Field
 
 from perdure.flows.document import MAX_FILE_BYTES
 from perdure.server.context import Body, Caller, Connected, Segment, Served, needs
-from perdure.server.editing import checking, drafting, files, library, scope, subflows, trying
+from perdure.server.editing import checking, drafting, files, guards, library, scope, trying
 from perdure.server.editing.checking import Draft
 from perdure.server.editing.edits import Edit, NodePath, Place, edited
 from perdure.starter.views import Run
@@ -68,8 +68,8 @@ def read_flow_file(client: Connected, file: Segment) -> files.Stored:
 
 @router.put("/files/{file}")
 def save_flow_file(client: Connected, file: Segment, body: Saving) -> files.Stored:
-    """A flow with problems can be saved, unless it names a sub-flow that is not one of the project's flow files."""
-    subflows.guard(client.config, file, body.text)
+    """A flow with problems can be saved, unless it names a file that is no flow, or a host that is not allowed."""
+    guards.guard(client.config, file, body.text)
     return files.write(client.config, file, body.text, body.revision)
 
 
@@ -94,7 +94,7 @@ def values_read(client: Connected, body: Trying) -> dict[str, Any]:
 @router.post("/run", status_code=201, dependencies=STARTER)
 async def run_draft(client: Connected, caller: Caller, body: Running) -> Run:
     """A real run, of the draft as it is."""
-    program = await asyncio.to_thread(subflows.program_of, client.config, body.file, body.text)
+    program = await asyncio.to_thread(guards.program_of, client.config, body.file, body.text)
     return await client.start(program, body.inputs, by=caller.name)
 
 
