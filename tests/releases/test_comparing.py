@@ -21,7 +21,7 @@ CHANGES = [
     ([PROMPT], "unjudged", ["prompt claim"], ["claim"]),
     ([PROMPT, ("value: a", "value: b")], "different", ["prompt claim", "write tell"], ["claim", "tell"]),
     ([("value: 1", "value: 2")], "unjudged", ["arguments look"], ["look"]),
-    ([("after: review, ", "")], "different", ["approvals send"], []),
+    ([("after: review, ", "")], "different", ["approvals send", "request review"], []),
     ([("Send?", "Pay?")], "unjudged", ["request review"], ["review"]),
     ([("send.sent }}", "send.sent + 1 }}")], "different", ["outputs outputs"], []),
     ([("send.sent }}", "send.sent / 0 }}")], "different", ["status run"], []),

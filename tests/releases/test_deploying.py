@@ -12,6 +12,7 @@ from perdure.releases.views import Watch
 from perdure.starter.choosing import in_canary
 from perdure.starter.timetable import Schedule
 from perdure.store.database import Database
+from tests.kit.cli import perdure_json
 from tests.kit.project import until
 
 REVIEW = 'review: {type: approval, title: "Send {{ order }}?", if: order > 0}'
@@ -118,7 +119,9 @@ async def test_the_gate_refuses_what_it_knows_and_never_passes_what_it_does_not(
 
     assert (await releases.deploy(project.flow(WRITER))).report.verdict == "unjudged"
     model.script("Rain.")
-    await working.approve(run := await working.run("main", {"topic": "rain"}))
+    run, louder = await working.run("main", {"topic": "rain"}), WRITER.replace('"{{ draft }}"', '"{{ draft }}!"')
+    assert kinds(await gate(louder)) == ("unjudged", {"unjudged"})
+    await working.approve(run)
     await working.wait(run, to_end=True)
     await working.wait(await working.fork(run))
 
@@ -143,7 +146,6 @@ async def test_the_gate_refuses_what_it_knows_and_never_passes_what_it_does_not(
     assert (failing.verdict, len(failing.failed_cases)) == ("refused", 1)
     case.unlink()
 
-    louder = WRITER.replace('"{{ draft }}"', '"{{ draft }}!"')
     accepted = await releases.deploy(project.flow(louder), accept=True, by="ada", reason="Louder\0")
     kept = (await releases.get("main")).changes[0]
     assert (kept.action, kept.accepted, kept.by, kept.reason) == ("deployed", True, "ada", "Louder\0")
@@ -219,3 +221,25 @@ async def test_a_live_gate_reads_memory_and_never_writes_it(project, working):
     change = await working.releases.deploy(project.flow(flow.replace("colour", "size")), live=True)
     assert (change.action, change.report.findings[0].after["set"]) == ("refused", {"seen": "large"})
     assert await working.memory.get("seen", user="ada") is None
+
+
+async def test_a_live_test_shows_the_deployed_version_beside_the_file(project, client):
+    deployed = await client.releases.deploy(project.flow(plain("old")))
+    project.flow(plain("new"))
+    project.write("workflows/main.cases/one.yaml", "expect: {outputs: {said: new}}")
+    report = perdure_json(project, "test", "--live")
+    assert (report["pass_rate"], report["against"]["pass_rate"], report["against"]["version"]) == (
+        1,
+        0,
+        deployed.version,
+    )
+
+
+async def test_a_session_stays_on_its_side_of_a_canary(project, working):
+    await working.releases.deploy(project.flow(plain("old", "{message: string}")))
+    canary = await working.releases.deploy(project.flow(plain("new", "{message: string}")), canary=50)
+    for inside in (True, False):
+        session = next(name for n in range(200) if in_canary(canary.version, name := f"s{n}", 50) == inside)
+        for message in ("Hello", "Again"):
+            row = await working.sessions.start("main", {"message": message}, session=session, user="ada")
+            assert (await working.wait(row.id)).outputs == {"said": "new" if inside else "old"}

@@ -1,5 +1,7 @@
 """A waiting run changes its version only when a person asks, and only if its past is the same there."""
 
+from collections import Counter
+
 import pytest
 
 from perdure import wire
@@ -24,7 +26,7 @@ outputs: {news: "{{ news }}"}
 """
 NEWER = (
     FLOW.replace("nodes:", 'nodes:\n  twice: {type: value, value: "{{ big }}{{ big }}"}', 1)
-    .replace('{value: "{{ item }}"}', '{value: "{{ item | upper }}"}')
+    .replace("tool: kit.echo", "tool: kit.look")
     .replace("1d", "2d")
     .replace("outputs: {", 'outputs: {size: "{{ twice | length }}", ')
 )
@@ -42,6 +44,7 @@ async def test_a_moved_run_keeps_its_past_and_goes_on_by_the_new_version(project
 
         for old, new, why in (
             ("{value: 1}", "{value: 2}", "first: It writes something else"),
+            ('value: "{{ item }}"', 'value: "{{ item }}!"', "review: Other calls stand behind it"),
             ("quorum: 2", "quorum: 1", "review: It shows people something else"),
             ("nodes:", "nodes:\n  extra: {type: tool, tool: kit.look}", "extra: the two versions"),
             ("nodes:", "inputs: {tone: string}\nnodes:", "tone"),
@@ -79,5 +82,5 @@ async def test_a_moved_run_keeps_its_past_and_goes_on_by_the_new_version(project
             await client.releases.move(run, run.version)
         await client.cancel(undone)
         await client.wait(undone, to_end=True)
-    assert sorted(entry["tool"] for entry in project.ledger()) == ["put", "put", "send", "take_back", "text", "text"]
-    assert project.ledger("send")[0]["value"] == "A"
+    calls = Counter(entry["tool"] for entry in project.ledger())
+    assert calls == {"put": 2, "text": 2, "send": 1, "look": 8, "take_back": 1}

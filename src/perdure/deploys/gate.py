@@ -104,8 +104,15 @@ def _findings(comparison: Comparison) -> list[Finding]:
     found += [Finding.model_validate({"run": run, **vars(one)}) for one in comparison.of_kind("approvals", "write")]
     if comparison.gaps:
         gap = comparison.gaps[0]
+        # An open request is a gap only because it has changed, and that says more.
+        causes = (one.message for one in comparison.of_kind("request") if one.place == gap.id)
         found.append(
-            Finding(run=run, kind="unjudged", place=gap.id or "run", message=f"{gap.why[:1].upper()}{gap.why[1:]}.")
+            Finding(
+                run=run,
+                kind="unjudged",
+                place=gap.id or "run",
+                message=next(causes, f"{gap.why[:1].upper()}{gap.why[1:]}."),
+            )
         )
     if comparison.differences and not found:
         found.append(Finding.model_validate({**vars(comparison.differences[0]), "run": run, "kind": "changed"}))

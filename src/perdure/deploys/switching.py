@@ -21,7 +21,7 @@ def change(flow: str, **facts: Any) -> Change:
 
 async def note(held: Held, **facts: Any) -> Change:
     made = change(held.flow, **facts)
-    columns = dict(made) | {"reason": made.reason and encode(made.reason)}
+    columns = dict(made) | {"reason": encode(made.reason) if made.reason else None}
     findings = []
     if made.report is not None:
         findings = [(one.run, one.model_dump_json().encode()) for one in made.report.findings if one.run]

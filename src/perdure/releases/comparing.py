@@ -126,12 +126,27 @@ def _changed_call(old: Made, new: Made, write: bool) -> Difference:
 def _requests(before: Trace, after: Trace) -> Iterator[Difference]:
     earlier = {asked.name: asked for asked in before.requests.values()}
     for new in after.requests.values():
-        if (old := earlier.get(new.name)) is None or same(old.shown, new.shown):
+        if (old := earlier.get(new.name)) is None:
+            continue
+        if same(old.shown, new.shown):
+            if old.outcome in (None, "approved") and not same(old.effects, new.effects):
+                message = "Other calls stand behind it than people were shown."
+                yield Difference("request", new.request.id, message, _behind(old), _behind(new))
             continue
         yield Difference("request", new.request.id, "It shows people something else.", old.shown, new.shown)
         if new.request.kind == "approval" and _is_weaker(old, new):
             message = "It needs fewer people, or lets others decide."
             yield Difference("approvals", new.request.id, message, _rules(old), _rules(new))
+
+
+def _behind(asked: Asked) -> dict[str, Any]:
+    """As the flow file has them."""
+    return {
+        f"{effect['node']} ({effect['does']})": {
+            name: value.get("render", value.get("is")) for name, value in effect["args"].items()
+        }
+        for effect in asked.effects
+    }
 
 
 def _rules(asked: Asked) -> dict[str, Any]:

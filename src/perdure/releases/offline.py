@@ -147,6 +147,7 @@ class _Driver:
         if kind == "request_opened":
             request = Request.model_validate(event["state"])
             asked = trace.requests[request.id] = Asked(request, await trace.data(request.data))
+            asked.effects = event.get("context", {}).get("effects", [])
             if why := self._world.decide(asked):
                 self._undecided[request.id] = why
             for said in asked.said:
@@ -163,7 +164,8 @@ class _Driver:
             if outcome.value is not None and task.then == "request.recalled":
                 request = Request.model_validate(task.note["request"] | {"id": task.note["name"], "step": task.step})
                 data = await self._trace.data(request.data)
-                self._trace.requests[request.id] = Asked.carried(request, data, outcome.peeked())
+                asked = self._trace.requests[request.id] = Asked.carried(request, data, outcome.peeked())
+                asked.effects = task.note["context"].get("effects", [])
             return outcome
         try:
             return Outcome(value=await self._trace.resolver.evaluate(lookup.value, peek=lookup.peek))

@@ -85,6 +85,8 @@ class Asked:
     said: list[Said] = field(default_factory=list)
     silent_until: float = 0
     outcome: str | None = None
+    effects: list[dict[str, Any]] = field(default_factory=list)
+    """The calls that an approval was shown to stand before."""
 
     @classmethod
     def carried(cls, request: Request, data: Any, verdict: dict[str, Any]) -> "Asked":
