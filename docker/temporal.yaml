@@ -15,3 +15,7 @@ frontend.keepAliveTime:
   - value: 1s
 frontend.keepAliveTimeout:
   - value: 2s
+
+# Bounds the wait after a workflow task is lost again and again.
+history.workflowTaskRetryMaxInterval:
+  - value: 20s
