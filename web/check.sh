@@ -3,9 +3,13 @@
 set -eu
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-prettier --check --log-level warn .
+stale() {
+  echo "$1 Run 'npm run update' in web/." >&2
+  exit 1
+}
+vite build --logLevel error --outDir "$scratch/static"
+diff -rq "$scratch/static" ../src/perdure/server/static || stale "The built files differ from their source."
 sh api-types.sh "$scratch/schema.d.ts"
-cmp "$scratch/schema.d.ts" src/api/schema.d.ts || { echo "The API has changed. Run 'npm run update' in web/." >&2; exit 1; }
+cmp -s "$scratch/schema.d.ts" src/api/schema.d.ts || stale "The API has changed."
+prettier --check --log-level warn . || stale "The source is not formatted."
 tsc
-vite build --logLevel warn --outDir "$scratch/static"
-diff -rq "$scratch/static" ../src/perdure/server/static || { echo "The built files are stale. Run 'npm run update' in web/." >&2; exit 1; }

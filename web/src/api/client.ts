@@ -38,12 +38,14 @@ export const queries = new QueryClient({
 export const api = createClient<paths>();
 
 api.use({
-  async onResponse({ response }) {
+  async onResponse({ response, schemaPath }) {
     if (response.ok) {
       response.json = async () => parseJson(await response.text());
       return;
     }
-    if (response.status === 401) queries.setQueryData(SESSION, null);
+    // Neither an old link nor an answer from before signing in means that the cookie is bad.
+    if (response.status === 401 && !["/api/me", "/api/sign-in"].includes(schemaPath))
+      queries.setQueryData(SESSION, null);
     // A proxy's error page is not our JSON.
     const { error }: Partial<Schemas["Failed"]> = await response.json().catch(() => ({}));
     const message = error?.message ?? `The server answered ${response.status}.`;

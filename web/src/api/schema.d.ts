@@ -325,7 +325,7 @@ export interface paths {
         get: operations["read_flow_file_api_canvas_files__file__get"];
         /**
          * Save Flow File
-         * @description A flow with problems can be saved, unless it names a sub-flow that is not one of the project's flow files.
+         * @description A flow with problems can be saved, unless it names a file that is no flow, or a host that is not allowed.
          */
         put: operations["save_flow_file_api_canvas_files__file__put"];
         post?: never;
@@ -1075,6 +1075,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/builds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Builds
+         * @description The builds of the workers.
+         */
+        get: operations["list_builds_api_builds_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/flows/{name}/deploy": {
         parameters: {
             query?: never;
@@ -1673,6 +1693,28 @@ export interface components {
             message?: string | null;
         };
         /**
+         * Build
+         * @description `share` is its percentage of new runs. The workers of an `idle` one can be stopped.
+         */
+        Build: {
+            /** Build */
+            build: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "current" | "ramping" | "draining" | "idle";
+            /** Share */
+            share: number;
+            /** Open */
+            open: number;
+            /**
+             * Since
+             * Format: date-time
+             */
+            since: string;
+        };
+        /**
          * Call
          * @description A model's `request` holds the `messages` that were sent.
          */
@@ -2154,7 +2196,7 @@ export interface components {
              * Edits
              * @default []
              */
-            edits?: (components["schemas"]["Put"] | components["schemas"]["Remove"] | components["schemas"]["Rename"] | components["schemas"]["Add"] | components["schemas"]["Connect"] | components["schemas"]["Disconnect"])[];
+            edits?: (components["schemas"]["Put"] | components["schemas"]["Remove"] | components["schemas"]["Rename"] | components["schemas"]["Add"] | components["schemas"]["Connect"] | components["schemas"]["Disconnect"] | components["schemas"]["perdure__server__editing__edits__Move"] | components["schemas"]["Raise"])[];
         };
         /**
          * Effect
@@ -2816,14 +2858,6 @@ export interface components {
              */
             readonly reply: string;
         };
-        /** Move */
-        Move: {
-            /**
-             * To
-             * @description The default is the current version.
-             */
-            to?: string | null;
-        };
         /** NewCase */
         NewCase: {
             /**
@@ -2901,6 +2935,42 @@ export interface components {
              * @default false
              */
             draft?: boolean;
+        };
+        /**
+         * NewSchedule
+         * @description `flow` is a name, and never a path.
+         */
+        NewSchedule: {
+            /** Flow */
+            flow: string;
+            /**
+             * Inputs
+             * @default {}
+             */
+            inputs?: {
+                [key: string]: unknown;
+            };
+            /** Cron */
+            cron?: string | null;
+            /** Every */
+            every?: string | null;
+            /**
+             * Timezone
+             * @default UTC
+             */
+            timezone?: string;
+            /**
+             * Overlap
+             * @default skip
+             * @enum {string}
+             */
+            overlap?: "skip" | "queue_one" | "queue" | "cancel" | "allow";
+            /** Catch Up */
+            catch_up?: string | null;
+            /** Session */
+            session?: string | null;
+            /** User */
+            user?: string | null;
         };
         /** NewToken */
         NewToken: {
@@ -3117,6 +3187,22 @@ export interface components {
             place: (string | number)[];
             /** Value */
             value: unknown;
+        };
+        /**
+         * Raise
+         * @description A key changes places with the one before it. Of a branch's cases, the first that is true wins.
+         */
+        Raise: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "raise";
+            /**
+             * Place
+             * @description Keys, from the top.
+             */
+            place: (string | number)[];
         };
         /** Readiness */
         Readiness: {
@@ -3730,8 +3816,17 @@ export interface components {
             /**
              * Texts
              * @description Markdown or plain text, by source.
+             * @default {}
              */
-            texts: {
+            texts?: {
+                [key: string]: string;
+            };
+            /**
+             * Files
+             * @description By a source that ends in .pdf or the like.
+             * @default {}
+             */
+            files?: {
                 [key: string]: string;
             };
             /** Metadata */
@@ -4017,6 +4112,35 @@ export interface components {
             /** Percent */
             percent: number;
         };
+        /**
+         * Move
+         * @description A node, to the end of another body. A wire can't cross a body's edge, so its wires are cut.
+         */
+        perdure__server__editing__edits__Move: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "move";
+            /**
+             * Node
+             * @description Names of nodes, the outermost first.
+             */
+            node: string[];
+            /**
+             * Body
+             * @description Names of nodes, the outermost first.
+             */
+            body: string[];
+        };
+        /** Move */
+        perdure__server__routes__releases__Move: {
+            /**
+             * To
+             * @description The default is the current version.
+             */
+            to?: string | null;
+        };
     };
     responses: never;
     parameters: never;
@@ -4265,7 +4389,7 @@ export interface operations {
                 wait?: number;
             };
             header?: {
-                /** @description Becomes the run's id. The same key gives the same run. */
+                /** @description The same key counts once. It becomes a new run's id. */
                 "Idempotency-Key"?: string | null;
             };
             path?: never;
@@ -4757,7 +4881,7 @@ export interface operations {
         parameters: {
             query?: never;
             header?: {
-                /** @description Becomes the run's id. The same key gives the same run. */
+                /** @description The same key counts once. It becomes a new run's id. */
                 "Idempotency-Key"?: string | null;
                 "Perdure-Session"?: string | null;
             };
@@ -6618,6 +6742,44 @@ export interface operations {
             };
         };
     };
+    list_builds_api_builds_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Build"][];
+                };
+            };
+            /** @description Postgres or Temporal is out of reach */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failed"];
+                };
+            };
+        };
+    };
     deploy_flow_api_flows__name__deploy_post: {
         parameters: {
             query?: never;
@@ -6801,7 +6963,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Move"];
+                "application/json": components["schemas"]["perdure__server__routes__releases__Move"];
             };
         };
         responses: {
@@ -6884,7 +7046,7 @@ export interface operations {
                 wait?: number;
             };
             header?: {
-                /** @description Becomes the run's id. The same key gives the same run. */
+                /** @description The same key counts once. It becomes a new run's id. */
                 "Idempotency-Key"?: string | null;
             };
             path?: never;
@@ -7138,7 +7300,7 @@ export interface operations {
                 wait?: number;
             };
             header?: {
-                /** @description Becomes the run's id. The same key gives the same run. */
+                /** @description The same key counts once. It becomes a new run's id. */
                 "Idempotency-Key"?: string | null;
             };
             path: {
@@ -7396,7 +7558,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Schedule"];
+                "application/json": components["schemas"]["NewSchedule"];
             };
         };
         responses: {

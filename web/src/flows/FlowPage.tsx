@@ -90,7 +90,7 @@ export default function FlowPage() {
                 {flow.problems.map(({ file, line, message, fix }, at) => (
                   <Notice key={at} tone="bad">
                     <code>
-                      {file}:{line}
+                      {file.split("/").at(-1)}:{line}
                     </code>{" "}
                     {message} {fix}
                   </Notice>

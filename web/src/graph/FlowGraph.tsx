@@ -2,13 +2,13 @@ import { Background, Controls, ReactFlow, type ReactFlowProps, useReactFlow, use
 import "@xyflow/react/dist/base.css";
 import { useEffect, useMemo } from "react";
 import "./graph.css";
-import { type CardNode, layout, type Wire } from "./layout";
+import { type CardNode, endsPlainly, layout, type Wire } from "./layout";
 import type { Graph, Mark, Marks } from "./model";
 import { NodeCard, WirePath } from "./parts";
 
 export const nodeTypes = { card: NodeCard };
 export const edgeTypes = { wire: WirePath };
-export const FIT = { padding: "24px", maxZoom: 1 } as const;
+export const FIT = { padding: { x: "24px", top: "24px", bottom: "56px" }, maxZoom: 1 } as const;
 
 interface Props extends ReactFlowProps<CardNode, Wire> {
   graph: Graph;
@@ -17,9 +17,9 @@ interface Props extends ReactFlowProps<CardNode, Wire> {
   onPick?: (path: string | null) => void;
 }
 
-function wireLook({ data }: Wire, from: Mark = {}, to: Mark = {}) {
+function wireLook({ data }: Wire, plain: boolean, from: Mark = {}, to: Mark = {}) {
   const { exit, soft } = data!.edge;
-  const left = exit ? from.exits?.includes(exit) : from.status === "completed";
+  const left = exit ? from.exits?.includes(exit) : from.status === "completed" && !(plain && from.exits?.length);
   const taken = left && to.status && to.status !== "skipped";
   return [
     soft && "soft",
@@ -52,10 +52,20 @@ export function FlowGraph({ graph, marks, selected, onPick, children, ...rest }:
       })),
     [placed, marks, selected],
   );
+  const plain = useMemo(
+    () => new Set(placed.nodes.filter(({ data }) => endsPlainly(data.node)).map(({ id }) => id)),
+    [placed],
+  );
   const edges = useMemo(
     () =>
-      placed.edges.map((wire) => ({ ...wire, className: wireLook(wire, marks?.[wire.source], marks?.[wire.target]) })),
-    [placed, marks],
+      placed.edges
+        .map((wire) => ({
+          ...wire,
+          className: wireLook(wire, plain.has(wire.source), marks?.[wire.source], marks?.[wire.target]),
+        }))
+        // Where wires overlap, one that was taken lies on top.
+        .sort((a, b) => Number(a.className.includes("taken")) - Number(b.className.includes("taken"))),
+    [placed, plain, marks],
   );
   return (
     <ReactFlow

@@ -24,10 +24,14 @@ interface Placed {
   height: number;
 }
 
+/** Its normal end is none of its exits, and so needs a place beside them. */
+export const endsPlainly = ({ type, exits }: GraphNode) =>
+  exits.length > 0 && !["approval", "branch", "classify"].includes(type);
+
 const shifted = ({ x, y }: Point, by: Point) => ({ x: x + by.x, y: y + by.y });
 
 function size(node: GraphNode, body: Placed | undefined) {
-  const exits = node.exits.reduce((width, exit) => width + 20 + exit.length * 6.4, 12);
+  const exits = node.exits.reduce((width, exit) => width + 20 + exit.length * 6.4, endsPlainly(node) ? 58 : 12);
   return {
     width: Math.max(WIDTH, exits, body ? body.width + 2 * PADDING : 0),
     height: HEAD + (node.exits.length ? EXITS : 0) + (body ? Math.max(body.height, HEAD) + 2 * PADDING : 0),
@@ -37,7 +41,7 @@ function size(node: GraphNode, body: Placed | undefined) {
 /** Keeps the targets of a node's exits in the order of those exits, so that their wires do not cross. */
 function exitOrder({ nodes, edges }: Graph) {
   return nodes.flatMap(({ name, exits }) => {
-    const targets = exits.flatMap(
+    const targets = [null, ...exits].flatMap(
       (exit) => edges.find((edge) => edge.source === name && edge.exit === exit)?.target ?? [],
     );
     return [...new Set(targets)].flatMap((right, at, all) => (at ? [{ left: all[at - 1]!, right }] : []));

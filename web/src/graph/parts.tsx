@@ -2,10 +2,19 @@ import { BaseEdge, type EdgeProps, Handle, type NodeProps, Position } from "@xyf
 import { memo } from "react";
 import { STATUS, StatusIcon } from "../design/Badge";
 import { KindIcon } from "./kinds";
-import { type CardNode, END, type Wire } from "./layout";
+import { type CardNode, END, endsPlainly, type Wire } from "./layout";
 
 export const NodeCard = memo(({ id, data: { node, mark = {} }, isConnectable }: NodeProps<CardNode>) => {
   const tone = mark.tone ?? (mark.status && STATUS[mark.status].tone);
+  const end = (
+    <Handle
+      type="source"
+      id={END}
+      className={node.exits.length && !endsPlainly(node) ? "beside-exits" : undefined}
+      position={Position.Bottom}
+      isConnectable={isConnectable}
+    />
+  );
   return (
     <div
       className={`node ${node.body ? "holder" : ""} ${mark.faded ? "faded" : ""}`}
@@ -27,6 +36,9 @@ export const NodeCard = memo(({ id, data: { node, mark = {} }, isConnectable }: 
       {mark.badge && <span className="node-badge">{mark.badge}</span>}
       {node.exits.length > 0 && (
         <div className="node-exits">
+          {endsPlainly(node) && (
+            <span className={mark.status === "completed" && !mark.exits?.length ? "taken" : undefined}>done{end}</span>
+          )}
           {node.exits.map((exit) => (
             <span key={exit} className={mark.exits?.includes(exit) ? "taken" : undefined}>
               {exit}
@@ -35,13 +47,7 @@ export const NodeCard = memo(({ id, data: { node, mark = {} }, isConnectable }: 
           ))}
         </div>
       )}
-      <Handle
-        type="source"
-        id={END}
-        className={node.exits.length ? "beside-exits" : undefined}
-        position={Position.Bottom}
-        isConnectable={isConnectable}
-      />
+      {!endsPlainly(node) && end}
     </div>
   );
 });

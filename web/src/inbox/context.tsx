@@ -3,6 +3,7 @@ import { Fragment } from "react";
 import { Badge } from "../design/Badge";
 import { Card } from "../design/layout";
 import { When } from "../design/time";
+import { isObject, parseJson } from "../design/values";
 import type { Request } from "./kinds";
 
 export function Arguments({ of }: { of: Record<string, unknown> }) {
@@ -69,6 +70,23 @@ export function Votes({ request: { votes, quorum } }: { request: Request }) {
   );
 }
 
+/** The server sends the start of a result as text. An object that came whole is easier read as a list. */
+function Result({ text }: { text: string }) {
+  let value: unknown;
+  try {
+    value = parseJson(text);
+  } catch {
+    value = text;
+  }
+  return isObject(value) ? (
+    <Arguments of={value} />
+  ) : (
+    <p className="muted prose" dir="auto">
+      {text}
+    </p>
+  );
+}
+
 export function Trail({ request: { trail, node } }: { request: Request }) {
   return (
     <Card title="How the run got here">
@@ -81,9 +99,7 @@ export function Trail({ request: { trail, node } }: { request: Request }) {
                 <Badge key={exit}>{exit}</Badge>
               ))}
             </div>
-            <p className="muted prose" dir="auto">
-              {result}
-            </p>
+            <Result text={result} />
           </li>
         ))}
         <li data-tone="warn">

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Schemas } from "../api/client";
-import { compact, count, duration, money, percent } from "../design/format";
+import { count, duration, money, percent } from "../design/format";
 import { Card } from "../design/layout";
 import { Notice } from "../design/states";
 import { type Column, Table } from "../design/Table";
@@ -26,7 +26,7 @@ const COLUMNS: Column<Row>[] = [
   { title: "Failed", className: "number", cell: (row) => rate(row.failed, row.runs) },
   { title: "Rejected", className: "number", cell: (row) => rate(row.rejected, row.decided) },
   { title: "Mean time", className: "number", cell: (row) => duration(row.seconds) },
-  { title: "Mean tokens", className: "number", cell: (row) => compact(row.tokens) },
+  { title: "Mean tokens", className: "number", cell: (row) => count(row.tokens && Math.round(row.tokens)) },
   { title: "Mean cost", className: "number", cell: (row) => money(row.cost) },
 ];
 

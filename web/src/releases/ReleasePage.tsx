@@ -20,7 +20,7 @@ import "./releases.css";
 import { StoredReport } from "./Report";
 import { ACTIONS, type Change, type Release, STATES, VERDICTS, type Version } from "./words";
 
-type Asking = { for: "deploy" | "promote" | "share" } | { for: "rollback"; to?: string };
+type Asking = { for: "deploy" | "promote" | "share" } | { for: "rollback"; to: string };
 
 function History({ changes, onReport }: { changes: Change[]; onReport: (change: Change) => void }) {
   return (
@@ -109,7 +109,7 @@ function Shown({ release }: { release: Release }) {
       <Button look="quiet" needs="edit" onClick={() => ask({ for: "share" })}>
         Change the share
       </Button>
-      <Button look="danger" icon={Undo2} needs="edit" onClick={() => ask({ for: "rollback" })}>
+      <Button look="danger" icon={Undo2} needs="edit" onClick={() => ask({ for: "rollback", to: current! })}>
         Roll back
       </Button>
       <Button look="primary" icon={ChevronsUp} needs="edit" onClick={() => ask({ for: "promote" })}>

@@ -14,8 +14,41 @@ const SHARES = [
   ["refused", "refused", "bad"],
 ] as const;
 
+type Finding = Schemas["Finding"];
+
+/** The same thing, seen in one run or in many. */
+function Findings({ group, open }: { group: Finding[]; open: boolean }) {
+  const { kind, place, message } = group[0]!;
+  const valued = group.some(({ before, after }) => before != null || after != null);
+  return (
+    <details className="finding" open={open}>
+      <summary>
+        <Worded as={FINDINGS[kind]} /> <code className="strong">{place}</code> <span className="prose">{message}</span>
+        {group.length > 1 && <span className="muted"> × {group.length}</span>}
+      </summary>
+      <ul className={valued ? "stack" : "row wrap"}>
+        {group.map((finding, at) => (
+          <li key={at} className="stack tight">
+            {finding.run && (
+              <Link className="small" href={runPath(finding.run)}>
+                {finding.run}
+              </Link>
+            )}
+            <BeforeAfter {...finding} />
+          </li>
+        ))}
+      </ul>
+    </details>
+  );
+}
+
 export function Report({ report }: { report: Schemas["GateReport"] }) {
   const { cases = 0, failed_cases = [], runs = 0, findings = [] } = report;
+  const alike = new Map<string, Finding[]>();
+  for (const finding of findings) {
+    const key = [finding.kind, finding.place, finding.message].join("\n");
+    alike.set(key, [...(alike.get(key) ?? []), finding]);
+  }
   const shares = SHARES.filter(([name]) => report[name]);
   return (
     <div className="stack">
@@ -48,21 +81,8 @@ export function Report({ report }: { report: Schemas["GateReport"] }) {
           <span className="strong">{name}</span> {problems.join("\n")}
         </Notice>
       ))}
-      {findings.map((finding, at) => (
-        <details key={at} className="finding" open={at === 0}>
-          <summary>
-            <Worded as={FINDINGS[finding.kind]} /> <code>{finding.place}</code>{" "}
-            <span className="prose">{finding.message}</span>
-          </summary>
-          <div className="stack tight">
-            <BeforeAfter {...finding} />
-            {finding.run && (
-              <span className="muted small">
-                In the run <Link href={runPath(finding.run)}>{finding.run}</Link>
-              </span>
-            )}
-          </div>
-        </details>
+      {[...alike].map(([key, group], at) => (
+        <Findings key={key} group={group} open={at === 0} />
       ))}
     </div>
   );

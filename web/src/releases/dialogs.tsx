@@ -154,8 +154,8 @@ export function ShareDialog({ release: { flow: name, canary }, onClose }: Props)
   );
 }
 
-/** With no `to`, it drops the canary. A version is named, so that a second click can't go back a second time. */
-export function RollbackDialog({ release: { flow: name, current }, to, onClose }: Props & { to?: string }) {
+/** The version is always named, so that a page which is out of date can't go back further than it says. */
+export function RollbackDialog({ release: { flow: name, current }, to, onClose }: Props & { to: string }) {
   const [reason, setReason] = useState<string>();
   const rollBack = () =>
     changed(
@@ -167,13 +167,13 @@ export function RollbackDialog({ release: { flow: name, current }, to, onClose }
   return (
     <Dialog
       danger
-      title={to ? `Roll ${name} back?` : "Roll the canary back?"}
+      title={to === current ? "Roll the canary back?" : `Roll ${name} back?`}
       verb="Roll it back"
       onSubmit={rollBack}
       onClose={onClose}
     >
       <p className="muted">
-        All new runs will take <Hash of={to ?? current!} />. Runs under way finish on the version that they began with.
+        All new runs will take <Hash of={to} />. Runs under way finish on the version that they began with.
       </p>
       <Reason onChange={setReason} />
     </Dialog>

@@ -20,7 +20,7 @@ export function RunActions({ run }: { run: Schemas["RunDetail"] }) {
   const steering = { needs: "start", busy: isPending } as const;
   return (
     <>
-      <a className="button quiet" href={`/api/runs/${encodeURIComponent(run.id)}/export`} download>
+      <a className="button quiet wide-only" href={`/api/runs/${encodeURIComponent(run.id)}/export`} download>
         <Download />
         Export
       </a>

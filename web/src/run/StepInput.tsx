@@ -54,7 +54,7 @@ function Exchange({ call: { request, reply, error } }: { call: Schemas["Call"] }
 function Calls({ calls }: { calls: Schemas["Call"][] }) {
   if (calls.length < 2) return calls[0] ? <Exchange call={calls[0]} /> : <p className="muted">It made no call.</p>;
   return calls.map((call, at) => (
-    <details key={at} className="call" open={at === 0}>
+    <details key={at} className="call">
       <summary>
         <span className="strong">
           {at + 1}. {sentence(call.kind)}
@@ -89,7 +89,7 @@ export function StepInput({ run, step, show }: { run: Schemas["Run"]; step: Step
         if (show === "calls")
           return (
             <>
-              <Calls calls={pages.flatMap(({ calls }) => calls)} />
+              <Calls calls={pages.flatMap(({ calls }) => calls).filter(({ kind }) => kind !== "signatures")} />
               <More query={query} />
             </>
           );

@@ -49,6 +49,11 @@ function History({ detail }: { detail: Detail }) {
           <span className="prose">{text}</span>
         </li>
       ))}
+      {detail.attempts > 1 && !detail.retries.length && (
+        <li className="muted">
+          It took {detail.attempts} attempts. The errors of the earlier ones are no longer kept.
+        </li>
+      )}
     </ol>
   );
 }
@@ -104,22 +109,22 @@ export function StepPanel({ run, step, kind, timeline: { times }, cursor, onClos
           {begun && <StatusBadge status={statusAt(step, cursor)} />}
           {facts.reused && <Badge>Reused</Badge>}
           {facts.substituted && <Badge tone="violet">Result given</Badge>}
-          <span className="grow" />
-          {kind !== "approval" && step.end !== undefined && (
-            <Button icon={GitFork} needs="edit" disabled={!query.data} onClick={() => setForking("edit")}>
-              Edit and fork
-            </Button>
-          )}
-          {step.ending !== "skipped" && (
-            <Button icon={RotateCw} needs="edit" onClick={() => setForking("rerun")}>
-              Rerun
-            </Button>
-          )}
-          <Button look="quiet" icon={X} label="Close the step" onClick={onClose} />
+          <span className="row step-actions">
+            {kind !== "approval" && step.end !== undefined && (
+              <Button icon={GitFork} needs="edit" disabled={!query.data} onClick={() => setForking("edit")}>
+                Edit and fork
+              </Button>
+            )}
+            {step.ending !== "skipped" && (
+              <Button icon={RotateCw} needs="edit" onClick={() => setForking("rerun")}>
+                Rerun
+              </Button>
+            )}
+            <Button look="quiet" icon={X} label="Close the step" onClick={onClose} />
+          </span>
         </div>
         <Facts
           of={{
-            Kind: kind,
             Time: over && step.ending !== "skipped" && duration(times[step.end!]! - times[step.begin]!),
             Attempts: facts.attempts,
             ...spending(facts.usage),

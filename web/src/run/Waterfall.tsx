@@ -74,7 +74,11 @@ export function Waterfall({ timeline, cursor, live, kinds, selected, onPick }: P
   }
 
   return (
-    <section className="waterfall" aria-label="Waterfall">
+    <section
+      className="waterfall"
+      aria-label="Waterfall"
+      style={{ maxHeight: (Math.max(timeline.steps.size, 4) + 2) * ROW }}
+    >
       <header className="row">
         <h2>Steps</h2>
         <span className="muted small grow">{count(rows.length)}</span>
