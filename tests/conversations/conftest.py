@@ -34,7 +34,7 @@ def talker(body):
     if is_summary(body):
         return "They chatted."
     if "message_is" in json.dumps(body):
-        return {"message_is": "something_else"}
+        return {"message_is": "new request"}
     return f"re: {body['messages'][-1]['content']}"
 
 

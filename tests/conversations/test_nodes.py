@@ -81,8 +81,19 @@ def test_half_an_answer_is_asked_for_again_and_put_together():
     assert run.calls[-1][1]["messages"][-1]["content"].endswith("two seats\nto Oslo")
 
 
+@pytest.mark.parametrize(
+    ("messages", "got"),
+    [(["我们有1,200人"], 1200), (["Does the S3 API take 5 TB files?"], None), (["A few", "From 5 to 9"], None)],
+)
+def test_a_model_that_finds_no_value_in_anything_does_not_trap_the_user(messages, got):
+    run = asking("integer", *[{"message_is": "answer"}, {"value": None}] * 2)
+    for text in messages:
+        run.decide(run.requests[0].id, "said", data=text)
+    assert (run.outputs, len(run.logged("dropped"))) == ({"got": got}, got is None)
+
+
 def test_a_change_of_subject_skips_the_question_or_leaves_by_its_exit():
-    other = {"message_is": "something_else"}
+    other = {"message_is": "new request"}
     run = asking("integer", other).decide("q", "said", data="What time is it?")
     assert (run.status, run.outputs, len(run.logged("dropped"))) == ("completed", {"got": None}, 1)
     run = asking("integer", other, more=", bye: {type: say, after: q.dropped, text: Later}").decide(
@@ -99,7 +110,7 @@ def test_a_message_never_decides_what_is_for_staff(node):
 
 @pytest.mark.parametrize(("said", "exits"), [("Yes!", ["x"]), ("no", ["otherwise"]), ("Open today?", None)])
 def test_a_message_confirms_a_doubtful_label(said, exits):
-    replies = [{"label": "x", "confidence": 0.5}, {"message_is": "something_else"}]
+    replies = [{"label": "x", "confidence": 0.5}, {"message_is": "new request"}]
     text = "nodes: {c: {type: classify, text: t, labels: {x: X}, confirm_below: 0.9, ends: [x, otherwise]}}"
     run = Simulation(program_of(text), answer=lambda call, request: replies.pop(0)).settle()
     run.decide(run.requests[0].id, "said", data=said)

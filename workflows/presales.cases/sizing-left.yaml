@@ -3,7 +3,7 @@ inputs: {message: What size do I need?}
 run: {session: s, user: u}
 replies:
   needs: {users: null, terabytes: null}
-  "ask_users:topic1": {message_is: something_else}
+  "ask_users:topic1": {message_is: new request}
 decisions:
   ask_users: {decision: said, data: "Never mind. How long is the warranty?"}
 expect:

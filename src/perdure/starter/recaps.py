@@ -14,12 +14,11 @@ from perdure.nodes.history import TURNS, transcript
 from perdure.starter import starting
 from perdure.starter.connection import Connection
 from perdure.starter.erasing import drop_if_erased
-from perdure.starter.following import follow
+from perdure.starter.following import OUTAGES, follow
 from perdure.store import runs, sessions
 from perdure.store.sessions import MessageRow, Recap, SessionRow
 
 FLOW = "session-summary"
-OUTAGES = ("no_database", "no_temporal")
 TURN_CHARS = 8000
 RECAP_TURNS = 120
 RECAP_CHARS = 60_000

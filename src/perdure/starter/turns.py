@@ -15,7 +15,7 @@ from perdure.nodes.hearing import DROPPED
 from perdure.starter import choosing, deciding, recaps, starting
 from perdure.starter.connection import Connection
 from perdure.starter.erasing import drop_if_erased
-from perdure.starter.following import follow, is_still
+from perdure.starter.following import OUTAGES, follow, is_still
 from perdure.store import log, pruning, runs, sessions
 from perdure.store.changes import RECHECK_SECONDS
 from perdure.store.runs import RunRow
@@ -41,7 +41,7 @@ async def advance(connection: Connection, key: str, *, served: bool = True) -> b
         return await turn.advance()
     except Exception as error:
         # Anything but an outage would happen again, and hold up the session for good.
-        if (failure := failure_of(error)).code in recaps.OUTAGES:
+        if (failure := failure_of(error)).code in OUTAGES:
             raise
         return await turn.fail(failure)
 
