@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from temporalio.converter import DataConverter
+from temporalio.worker import Worker as TemporalWorker
 
 from perdure import InvalidError
 from perdure.config import Config
@@ -17,6 +18,8 @@ from perdure.stack import Stack
 from perdure.stack.backup import restore
 from perdure.starter.timetable import Schedule
 from perdure.starter.tokens import Tokens
+from tests.kit.parent import Parent
+from tests.kit.project import until
 
 OLD, NEW = secrets.token_hex(32), secrets.token_hex(32)
 FLOW = """
@@ -30,6 +33,7 @@ FLOW = """
       pay: {type: tool, tool: kit.pay, args: {amount: "{{ review.data.amount }}"}}
     outputs: {said: "{{ large[:20] }}", paid: "{{ pay.paid }}"}
 """
+WRITING = "nodes: {mail: {type: tool, tool: kit.send, args: {value: 1, gate: go}}}"
 FAILING = """
     inputs: {said: string}
     nodes:
@@ -98,8 +102,17 @@ async def test_waiting_runs_outlast_encryption_a_new_key_and_a_restore(
         assert (await client.schedules.get("yearly")).schedule.inputs == {"said": "mulberry"}
         await client.send(hidden, "unheard", "mulberry")
         raw = await client.connection.temporal.get_workflow_handle(hidden.id).fetch_history()
+        async with TemporalWorker(temporal := client.connection.temporal, task_queue="parents", workflows=[Parent]):
+            echo = project.flow("nodes: {it: {type: value, value: mulberry}}\noutputs: {it: '{{ it }}'}", "echo")
+            arguments = [echo.stem, {}, client.task_queue]
+            assert await temporal.execute_workflow(Parent.run, args=arguments, id="parent", task_queue="parents") == {
+                "it": "mulberry"
+            }
+        writing = await client.start(project.flow(WRITING, "writing"))
+        await until(lambda: len(project.ledger("send")) == 3)
         backup = tmp_path / "backup.zip"
         said, status = await asyncio.to_thread(command, project, "backup", str(backup))
+        project.open_gate("go")
         assert status == 0, said
     await asyncio.to_thread(own_stack.stop)
     assert {path.relative_to(own_stack.home).parts[0] for path in files_with(own_stack.home, "again readable")} == {
@@ -131,13 +144,15 @@ async def test_waiting_runs_outlast_encryption_a_new_key_and_a_restore(
             await client.approve(plain)
             for run, word in ((plain, "readable"), (hidden, "mulberry")):
                 assert (await client.wait(run, to_end=True)).outputs == {"said": f"again {word}again ", "paid": 5}
+            # It was in mid-write when the backup was made.
+            assert [request.kind for request in (await client.wait(writing)).waiting] == ["write"]
             exported = export.dump(await export.record(client.connection, hidden.id))
         # The markers of quick calls hold answers too.
         opened = [event.SerializeToString() for event in histories.parse(raw.to_json_dict()).events]
         assert any(b"core_local_activity" in event and b"again mulberry" in event for event in opened)
     finally:
         restored.stop()
-    assert (len(model.requests), len(project.ledger("send")), len(project.ledger("pay"))) == (4, 2, 2)
+    assert (len(model.requests), len(project.ledger("send")), len(project.ledger("pay"))) == (4, 3, 2)
 
     monkeypatch.delenv(VARIABLE)
     monkeypatch.delenv(f"{VARIABLE}_2")
