@@ -8,7 +8,10 @@ defaults:
   temperature: 0
 nodes:
   text: {type: value, value: "{{ inputs.message | trim | truncate(2000) }}"}
-  state: {type: memory, scope: session, get: [misses, last_missed, taken_over, chinese]}
+  stored: {type: memory, if: run.session, scope: session, get: [misses, last_missed, taken_over, chinese]}
+  state:
+    type: value
+    value: "{{ stored | default({'misses': null, 'last_missed': null, 'taken_over': null, 'chinese': null}) }}"
   chinese:
     type: code
     args: {text: "{{ text }}", before: "{{ state.chinese }}"}
@@ -193,6 +196,7 @@ nodes:
 
   remember:
     type: memory
+    if: run.session
     scope: session
     set:
       misses: "{{ misses + (1 if missed is defined else 0) }}"

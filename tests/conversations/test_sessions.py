@@ -6,9 +6,12 @@ from itertools import count
 import pytest
 
 from perdure import InvalidError, PerdureError
+from perdure.releases.outside import Outside
+from perdure.releases.recording import load
 from perdure.store import sessions
 from perdure.testing import Fail, Say
-from tests.conversations.conftest import is_summary, talker
+from perdure.testing.saving import case_of
+from tests.conversations.conftest import CHAT, is_summary, talker
 from tests.kit.project import until
 
 pytestmark = pytest.mark.usefixtures("chatty")
@@ -101,6 +104,24 @@ async def test_history_is_a_window_and_a_summary_and_a_fork_sees_the_same(workin
 
     await working.wait(await working.fork(first.run, rerun=["answer"]))
     assert model.requests[-1]["messages"] == asked["messages"]
+
+
+async def test_a_session_follows_a_deploy_whose_gate_replays_its_runs_and_a_run_saves_as_a_case(project, working):
+    await working.releases.deploy("main")
+    messages = [await working.chat("main", text, session="s") for text in ("hi", "book", "Who?")]
+    async with Outside(working.config) as outside:
+        for recording in await load(
+            working.connection.database, [await working.connection.row(m.run) for m in messages]
+        ):
+            assert (await case_of(recording, outside)).expect.status == "completed"
+
+    project.flow(CHAT.replace("Booked", "Reserved"))
+    await working.chat("main", "book", session="t")
+    await working.releases.deploy("main", accept=True)
+    assert (await working.chat("main", "1", session="t")).reply == "Booked 1."
+    project.flow(CHAT.replace("Booked", "Not deployed"))
+    await working.chat("main", "book", session="t")
+    assert (await working.chat("main", "2", session="t")).reply == "Reserved 2."
 
 
 async def test_two_senders_and_a_killed_worker_lose_and_double_nothing(project, client):

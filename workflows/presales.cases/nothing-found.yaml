@@ -2,7 +2,7 @@ description: A question with no answer in the documents is the second unsatisfyi
 inputs: {message: How much does a sailing boat cost?}
 run: {session: s, user: u}
 replies:
-  state: {misses: 1, last_missed: true, taken_over: false, chinese: false}
+  stored: {misses: 1, last_missed: true, taken_over: false, chinese: false}
   found: []
 expect:
   calls: []

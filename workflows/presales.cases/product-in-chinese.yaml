@@ -5,7 +5,7 @@ run:
   user: u
   history: {turns: [{user: Tidebox S 多少钱？, assistant: 2400 美元。}]}
 replies:
-  state: {misses: 0, last_missed: false, taken_over: false, chinese: true}
+  stored: {misses: 0, last_missed: false, taken_over: false, chinese: true}
   mood: {label: ordinary, confidence: 1}
   intent: {label: product, confidence: 0.9}
   found: [{text: Tidebox M 售价 7900 美元。, source: tidebox.zh.md, score: 0.8}]

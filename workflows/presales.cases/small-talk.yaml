@@ -1,5 +1,5 @@
+description: A greeting gets a reply, also in a run with no session.
 inputs: {message: Hello!}
-run: {session: s, user: u}
 replies:
   chat: "Hello, how can I help?"
 expect:

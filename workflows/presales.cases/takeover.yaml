@@ -2,7 +2,7 @@ description: At the third unsatisfying answer a person takes over, and what they
 inputs: {message: 答非所问}
 run: {session: s, user: u}
 replies:
-  state: {misses: 2, last_missed: false, taken_over: false, chinese: true}
+  stored: {misses: 2, last_missed: false, taken_over: false, chinese: true}
   ticket: {id: T-3, reason: takeover, message: x, user: u, session: s}
   told: null
 decisions:
