@@ -19,6 +19,7 @@ from perdure.secrets import Redactor
 from perdure.server.editing import checking, drafting, scope
 from perdure.server.editing.edits import Edit, edited
 from perdure.server.editing.kinds import all_kinds
+from perdure.server.editing.sketch import nodes_in
 from perdure.server.editing.splicing import rewrite
 from tests.kit.project import REPO
 from tests.server.kit import served
@@ -187,6 +188,7 @@ def test_wires_come_and_go_with_nodes_and_exits():
         (FLOW, {"op": "add", "type": "lmm"}, "Did you mean 'llm'"),
         (FLOW, {"op": "add", "type": "llm", "body": ["claim"]}, "has no body"),
         (FLOW, {"op": "move", "node": ["each"], "body": ["each"]}, "inside itself"),
+        (FLOW, put("nodes.gone.prompt", "x"), "no node 'gone'"),
         (FLOW, put("nodes.reply.of.7", "x"), "no place"),
         ("name: a\nname: b\n", put("name", "c"), "given twice"),
         ("nodes:\n  a: &shared {type: llm}\n  b: *shared\n", put("nodes.a.prompt", "x"), "anchor"),
@@ -198,7 +200,8 @@ def test_an_edit_that_cannot_be_made_is_refused_with_its_cause(text, change, sai
 
 
 def test_a_node_or_a_case_moves_with_its_comments_and_its_style():
-    text = "nodes:\n  each:\n    type: map\n    nodes:\n      one: {type: say}\n  # Why.\n  two: { type: say, after: each }  # Two.\n"
+    text = "nodes:\n  each:\n    type: map\n    nodes:\n      one: {type: say}\n"
+    text += "  # Why.\n  two: { type: say, after: each }  # Two.\n"
     moved = edit(text, {"op": "move", "node": ["two"], "body": ["each"]})
     assert moved == text[: text.index("  # Why")] + "      # Why.\n      two: { type: say }  # Two.\n"
     back = edit(moved, {"op": "move", "node": ["each", "two"], "body": []})
@@ -295,6 +298,16 @@ def test_problems_are_placed_on_their_nodes_and_half_made_nodes_are_still_drawn(
     assert (unreadable.drawing, unreadable.problems[0].code) == (None, "yaml")
 
 
+def test_a_draft_with_any_wrong_value_anywhere_can_still_be_checked_and_looked_into(config):
+    wrong = ["", "{{ a", 0, None, [1, {}], {}, {"type": "loop", "nodes": {"a": None}}, "map", "join"]
+    choose, places = random.Random(1).choice, list(read_document(FLOW, FILE).lines)[1:]
+    for where in places:
+        text = edit(FLOW, {"op": "put", "place": where, "value": choose(wrong)})
+        draft = check(config, text)
+        assert [node.name for node in draft.drawing.nodes] == list(nodes_in(draft.data))
+        assert "run.id" in [value.expression for value in scope.values_at(config, FILE, text, ("outputs",))]
+
+
 def test_every_kind_is_described_and_can_be_added_to_an_empty_flow(config):
     assert [kind.type for kind in all_kinds() if kind.about and kind.settings["properties"]] == list(KINDS)
     text = edit("name: main\n", *({"op": "add", "type": kind} for kind in KINDS))
@@ -322,6 +335,13 @@ def test_only_values_in_scope_are_offered_and_each_passes_the_checker(config):
     assert offered("outputs.said")["each"] == "[number]"
     rescue = edit(FLOW, {"op": "add", "type": "llm", "after": "claim.error"})
     assert offered("nodes.llm.prompt", rescue)["errors.claim.message"] == "string"
+
+
+def test_the_manuals_example_gives_the_text_that_it_shows(config):
+    asked, shown = re.findall(r"```\w+\n(.*?)```", (REPO / "docs/canvas.md").read_text(), re.DOTALL)
+    body = decode(asked.encode())
+    assert edit(body["text"], *body["edits"]) == shown
+    assert check(config, shown).problems == []
 
 
 def address(file):

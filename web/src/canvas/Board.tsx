@@ -88,7 +88,8 @@ export function Board({ drawing, selected, onPick, onAdd, children }: Props) {
       const mark: Mark =
         node.id === aimed ? { tone: "accent", badge: over!.after ? `After ${over!.after}` : "Inside" } : faulty;
       const measured = { width: node.width, height: node.height };
-      return { ...node, measured, selected: node.id === chosen, data: { node: drawn, mark } };
+      const className = drawn.body?.nodes.length === 0 ? "vacant" : undefined;
+      return { ...node, measured, className, selected: node.id === chosen, data: { node: drawn, mark } };
     });
   }, [placed, drawing, problems, chosen, over]);
 

@@ -1,6 +1,7 @@
 import { Workflow } from "lucide-react";
 import { useOpened } from "./draft";
-import { Labelled, More, type Schema, Settings } from "./Setting";
+import { More } from "./inputs";
+import { Labelled, type Schema, Settings } from "./Setting";
 import { TypedFields } from "./TypeField";
 import { Pairs } from "./Value";
 

@@ -1,5 +1,5 @@
 import { ArrowUpRight, Play, Trash2, X } from "lucide-react";
-import { useState } from "react";
+import { type Dispatch, type SetStateAction, useState } from "react";
 import { Link } from "wouter";
 import { Badge } from "../design/Badge";
 import { Button } from "../design/Button";
@@ -7,10 +7,10 @@ import { KindIcon } from "../graph/kinds";
 import { isMapping, listOf, placeOf, useOpened, valueAt } from "./draft";
 import { canvasPath } from "./Files";
 import { HINTS } from "./hints";
-import { Chips } from "./inputs";
+import { Chips, More } from "./inputs";
 import { titleOf } from "./Library";
 import { ProblemNotes } from "./Problems";
-import { Labelled, More, type Schema, Settings } from "./Setting";
+import { Labelled, type Schema, Settings } from "./Setting";
 import { NameInput } from "./Text";
 import { TryDialog } from "./TryDialog";
 import { Remove } from "./Value";
@@ -23,7 +23,7 @@ const COMMON = ["description", "if", "timeout", "deadline", "fallback", "cache",
 const USUAL = ["system", "output", "tools", "data", "method", "json", "query", "approvers", "get", "set"];
 const FEW = 4;
 
-export function NodePanel({ path, onPick }: { path: string[]; onPick: (path: string[]) => void }) {
+export function NodePanel({ path, onPick }: { path: string[]; onPick: Dispatch<SetStateAction<string[]>> }) {
   const { editing, library } = useOpened();
   const { data, drawing, problems: all } = editing.use().draft;
   const [place, name, body] = [placeOf(path), path.at(-1)!, path.slice(0, -1)];
@@ -56,7 +56,8 @@ export function NodePanel({ path, onPick }: { path: string[]; onPick: (path: str
 
   async function rename(to: string) {
     const done = await editing.edit({ op: "rename", place, name: to });
-    if (done) onPick([...body, to]);
+    // The field may have been left by a click on another node.
+    if (done) onPick((now) => (now.join() === path.join() ? [...body, to] : now));
     return done;
   }
 

@@ -1,4 +1,3 @@
-import { ChevronRight } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Schemas } from "../api/client";
 import { isMapping, listOf, type Place, useOpened, type Written } from "./draft";
@@ -60,18 +59,6 @@ export function Labelled({ label, hint, required, problems = [], children }: Lab
       {children}
       <ProblemNotes problems={problems} />
     </div>
-  );
-}
-
-export function More({ title, children }: { title: string; children: ReactNode }) {
-  return (
-    <details className="folded">
-      <summary>
-        <ChevronRight />
-        {title}
-      </summary>
-      <div className="settings">{children}</div>
-    </details>
   );
 }
 

@@ -11,7 +11,7 @@ import { type Schema, SchemaForm } from "../design/SchemaForm";
 import { Loaded, Notice } from "../design/states";
 import { useRemembered } from "./dialogs";
 import { useOpened } from "./draft";
-import { More } from "./Setting";
+import { More } from "./inputs";
 
 /** Runs one node with values that are typed in. It stays open, to show the result and to try again. */
 export function TryDialog({ path, onClose }: { path: string[]; onClose: () => void }) {

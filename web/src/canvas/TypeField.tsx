@@ -1,6 +1,7 @@
 import { useId } from "react";
 import { JsonInput } from "../design/SchemaForm";
-import { isMapping, useOpened } from "./draft";
+import { isMapping, useOpened, type Written } from "./draft";
+import { More } from "./inputs";
 import { Pairs, type ValueProps } from "./Value";
 
 const TYPES: [string, unknown][] = [
@@ -67,7 +68,7 @@ export function TypeField({ label, place, value, isField }: ValueProps & { isFie
       {name === "Fields" && <TypedFields {...{ label, place, value }} />}
       {name === "List of fields" && <TypedFields label={label} place={[...place, 0]} value={(value as unknown[])[0]} />}
       {name === "JSON Schema" && (
-        <div>
+        <More title={`Schema of ${(value as Written).type ?? "a choice"}`}>
           <label className="unseen" htmlFor={id}>
             Schema of {label}
           </label>
@@ -76,7 +77,7 @@ export function TypeField({ label, place, value, isField }: ValueProps & { isFie
             value={value}
             onChange={(schema) => nameOf(schema) === name && editing.put(place, schema)}
           />
-        </div>
+        </More>
       )}
     </div>
   );

@@ -1,5 +1,5 @@
-import { X } from "lucide-react";
-import { useId, useState } from "react";
+import { ChevronRight, X } from "lucide-react";
+import { type ReactNode, useId, useState } from "react";
 import { useTyped } from "./Text";
 
 interface LineProps {
@@ -84,5 +84,17 @@ export function Chips({ label, chosen, choices = [], closed, onChange }: ChipsPr
         </>
       )}
     </div>
+  );
+}
+
+export function More({ title, children }: { title: string; children: ReactNode }) {
+  return (
+    <details className="folded">
+      <summary>
+        <ChevronRight />
+        {title}
+      </summary>
+      <div className="settings">{children}</div>
+    </details>
   );
 }

@@ -58,13 +58,16 @@ class Put(_Edit):
 
     def apply(self, flow: Data) -> None:
         holder: Any = flow
+        path, rest = split_place(tuple(self.place))
+        # A setting that was typed just as its node was renamed or deleted must not bring the node back.
+        node_at(flow, path if rest else path[:-1])
         for key, inner in zip(self.place, self.place[1:], strict=False):
             shape = list if isinstance(inner, int) else dict
             if not isinstance(found := value_at(holder, [key]), shape):
                 # One item may be written in place of a list of one.
                 put(holder, key, [found] if shape is list and found is not None else shape())
             holder = holder[key]
-        put(holder, self.place[-1], self.value, ordered=len(split_place(tuple(self.place))[1]) == 1)
+        put(holder, self.place[-1], self.value, ordered=len(rest) == 1)
 
 
 class Remove(_Edit):

@@ -8,6 +8,9 @@ from itertools import islice
 from pydantic import BaseModel
 
 from perdure.config import Config
+from perdure.core.expressions import ExpressionError
+from perdure.core.expressions.names import Read, reads
+from perdure.core.expressions.syntax import strings_in
 from perdure.core.graph import ERROR, Graph
 from perdure.core.node import Node
 from perdure.core.types import ANY, Schema, describe, object_of
@@ -16,7 +19,6 @@ from perdure.flows import load_flow
 from perdure.flows.checker import FAILURE, Body
 from perdure.flows.document import Document, Place, read_document
 from perdure.flows.result_types import checked_body, sources_of
-from perdure.flows.shape import words_in
 from perdure.flows.source import Source
 from perdure.server.editing import files, subflows
 from perdure.server.editing.kinds import body_outputs
@@ -64,15 +66,20 @@ def values_at(config: Config, file: str, text: str, place: Place) -> list[InScop
 
 
 def read_by(config: Config, file: str, text: str, path: tuple[str, ...]) -> Schema:
-    """The values that a node reads. Of the flow's inputs, only those that it names."""
+    """The values that a node reads, and of their fields only those that it names."""
     source = source_of(config, file, text)
-    node, body = _node_at(source, path), checked_body(source, path[:-1], config)
+    _node_at(source, path)
+    body = checked_body(source, path[:-1], config)
     types, uses = {name: schema for name, schema, _ in _visible(body, path[-1])}, body.graph.uses[path[-1]]
+    found: list[Read] = []
+    for template in strings_in(body.graph.nodes[path[-1]].model_dump(mode="json", warnings=False)):
+        with suppress(ExpressionError):
+            found += reads(template)
     fields = {name: types[name] for name in uses if name in types and name != "run"}
-    if "properties" in (inputs := fields.get("inputs", {})):
-        words = words_in([node.model_dump(mode="json", warnings=False), source.flow.defaults.system])
-        named = {name: part for name, part in inputs["properties"].items() if name in words}
-        fields["inputs"] = inputs | object_of(named or inputs["properties"])
+    for name, schema in fields.items():
+        named = {read.field for read in found if read.name == name}
+        if named and named <= schema.get("properties", {}).keys():
+            fields[name] = schema | object_of({key: part for key, part in schema["properties"].items() if key in named})
     return object_of(fields) | {"required": [name for name in fields if not uses[name]]}
 
 
