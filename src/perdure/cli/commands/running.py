@@ -41,7 +41,7 @@ def _start_options(command: Command) -> Command:
 
 @asynccontextmanager
 async def _started(
-    flow: str, pairs: tuple[str, ...], input_file: str | None, about: dict[str, Any]
+    flow: str, pairs: tuple[str, ...], input_file: str | None, about: dict[str, Any], *, follows: bool
 ) -> AsyncIterator[tuple["Client", "Run"]]:
     """Refuses all that can be refused before any service starts."""
     from perdure.cli.deployed import may_be_deployed, note_if_not_the_file
@@ -59,6 +59,10 @@ async def _started(
 
     for what, name in about.items():
         check_name(f"--{what}", name)
+    if follows and program is not None:
+        from perdure.cli.small_model import prepare_model
+
+        prepare_model(program, config)
     async with open_client() as client:
         chosen = await choose(client.connection, program or flow, key=about["session"] or about["id"])
         if program is None:
@@ -94,7 +98,7 @@ async def run(
     FLOW is a file, the name of a deployed flow, or else the name of a file in workflows/. The command returns when
     the run ends or needs a person; on a terminal it asks you. Ctrl-C detaches and leaves the run alive.
     """
-    async with _started(flow, pairs, input_file, about) as (client, started):
+    async with _started(flow, pairs, input_file, about, follows=True) as (client, started):
         from perdure.cli.following import follow
 
         return await follow(client, started.id, as_json=as_json, by=about["by"], no_ask=no_ask, timeout=timeout)
@@ -105,7 +109,7 @@ async def run(
 @asynchronous
 async def start(flow: str, pairs: tuple[str, ...], input_file: str | None, as_json: bool, **about: str | None) -> int:
     """Start a flow and print the run's id at once."""
-    async with _started(flow, pairs, input_file, about) as (client, started):
+    async with _started(flow, pairs, input_file, about, follows=False) as (client, started):
         from perdure.cli.report import advise_unserved
         from perdure.cli.screen import Screen
 
