@@ -41,7 +41,7 @@ def test_the_manual_names_only_routes_that_exist():
 
 
 async def test_foreign_hosts_other_sites_and_excess_are_refused(project):
-    project.settings("[server]\nper_minute = 20\nmax_body_bytes = 5000\nstreams = 1")
+    project.settings("[server]\nper_minute = 25\nmax_body_bytes = 5000\nstreams = 1")
     project.flow("nodes: {one: {type: value, value: 1}}")
     outside = project.write("elsewhere.yaml", "name: elsewhere\nnodes: {one: {type: value, value: 1}}")
     async with project.client() as client, served(client) as server:
@@ -61,7 +61,8 @@ async def test_foreign_hosts_other_sites_and_excess_are_refused(project):
 
         assert await code(413, content=endless()) == await code(413, content=b" " * 5001) == "too_large"
         for content in (b"[" * 2000 + b"]" * 2000, b'{"flow": "\\ud800"}', b'{"flow": NaN}', b"flow=main"):
-            assert await code(400, content=content) == "bad_request"
+            assert await code(400, content=content, headers={"Content-Type": "application/json"}) == "bad_request"
+        assert await code(400, content=b'{"flow": "main"}') == "bad_request"
         for name in ("../elsewhere", str(outside), "elsewhere.yaml"):
             assert await code(404, body={"flow": name}) == "unknown_flow"
         assert await client.runs() == []

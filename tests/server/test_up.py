@@ -7,6 +7,7 @@ import subprocess
 import httpx2
 
 from perdure import SyncClient
+from perdure.server.serving import listen
 from tests.kit.cli import perdure, perdure_json
 
 LOUD = """
@@ -57,3 +58,17 @@ def test_a_workers_log_carries_the_run_and_the_node_and_no_secret(project):
             break
     told = {(entry["run"], entry.get("node"), entry["message"]) for entry in logged}
     assert {("loud", "each.shout", "Using [redacted]"), ("loud", "each.shout", "step failed: tool_failed")} < told
+
+
+def test_serve_answers_to_its_public_name_and_prints_no_secret(project):
+    with listen("127.0.0.1", 0) as free:
+        port = free.getsockname()[1]
+    arguments = ("serve", f"--port={port}", "--url=https://flows.example.com")
+    process = project.spawn("-m", "perdure", *arguments, stdout=subprocess.PIPE, text=True)
+    token = perdure(project, "token", "create", "ada").stdout.strip()
+    assert process.stdout.readline() == "Studio: https://flows.example.com/\n"
+    proxied = {"Host": "flows.example.com", "Origin": "https://flows.example.com"}
+    answer = httpx2.post(f"http://127.0.0.1:{port}/api/sign-in", json={"key": token}, headers=proxied, trust_env=False)
+    assert "Secure" in answer.headers["set-cookie"]
+    process.terminate()
+    assert process.wait() == 0

@@ -77,6 +77,8 @@ def explain_errors(app: FastAPI, redactor: Redactor) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> Response:
+        if isinstance(error.body, bytes):
+            return refusal(InvalidError("bad_request", "Send the header `Content-Type: application/json`."), redactor)
         # The values are left out: one may be a secret.
         faults = [f"{'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}" for fault in error.errors()[:10]]
         return refusal(InvalidError("invalid_input", "; ".join(faults)), redactor)
