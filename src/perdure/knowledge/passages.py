@@ -11,7 +11,7 @@ SHORT_CHARS = 150
 HEADING_CHARS = 200
 MAX_PASSAGES = 50_000
 
-_CONTROLS = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufeff\ufffe\uffff\ud800-\udfff]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufeff\ufffe\uffff\ud800-\udfff]")
 _BREAKS = [
     re.compile(sign) for sign in (r"[.!?؟।][\"'”’)]*\s+|[。！？][”’」』）]*", r"\n", r"[,;:]\s+|[，；、]", r"\s+")
 ]

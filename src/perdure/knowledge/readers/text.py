@@ -7,6 +7,8 @@ from perdure.knowledge.passages import Block, Unreadable
 
 NOT_UTF8 = "It is not UTF-8 text. Save it as UTF-8."
 
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
 
 def decode(data: bytes) -> str:
     try:
@@ -15,7 +17,7 @@ def decode(data: bytes) -> str:
         raise Unreadable(NOT_UTF8) from None
     if "\x00" in text:
         raise Unreadable(NOT_UTF8)
-    return "\n".join(text.splitlines())
+    return "\n".join(_COLOURS.sub("", text).splitlines())
 
 
 def blocks(data: bytes, warn: Callable[[str], None]) -> Iterator[Block]:
