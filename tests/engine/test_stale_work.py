@@ -2,11 +2,13 @@
 
 import asyncio
 import signal
+from datetime import timedelta
 
 from perdure.activities import standing
 from perdure.releases import histories
 from perdure.store import log
 from perdure.testing import Say
+from perdure.workflows import effects
 from perdure.workflows.logbook import Logbook
 from tests.kit.project import until
 
@@ -45,6 +47,8 @@ async def test_the_log_is_the_history_after_workflow_tasks_fail_or_wait_long(pro
         return sum(event.HasField("workflow_task_completed_event_attributes") for event in events)
 
     monkeypatch.setattr(Logbook, "write", fail_twice)
+    # As on a starved worker, the local activity is still out when the SDK closes its task.
+    monkeypatch.setattr(effects, "_LOCAL_TIMEOUT", timedelta(seconds=60))
     wide = 'nodes: {each: {type: map, over: "{{ range(250) }}", nodes: {n: {type: value, value: 1}}, result: 1}}'
     failing = await working.start(project.flow(wide, "wide"))
     held = await working.run(project.flow("nodes: {go: {type: wait, event: go}}"))

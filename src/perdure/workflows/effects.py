@@ -20,6 +20,8 @@ _UNTIL_IT_WORKS = RetryPolicy(initial_interval=timedelta(milliseconds=500), maxi
 ONCE = RetryPolicy(maximum_attempts=1)
 # After 8 s the SDK closes a workflow task and opens another. If the first has no command, a replay joins the two and
 # sees the later one's clock. So a local activity ends sooner, which is a command, or else has a timer beside it.
+# A starved worker can still let it happen, and then its task is done again, from a replay.
+_EMPTY_TASK_EVENTS = 3
 _LOCAL_TIMEOUT, _LONG_TIMEOUT = timedelta(seconds=6), timedelta(seconds=60)
 
 # What one of each adds to a history, rounded up.
@@ -73,11 +75,11 @@ class Effects:
         self.count(0, len(result := handle.result().payload.data))
         return result
 
-    def start_local(self, name: str, *arguments: bytes, timeout: timedelta = _LOCAL_TIMEOUT) -> Handle:
+    def start_local(self, name: str, *arguments: bytes, timeout: timedelta | None = None) -> Handle:
         """Its arguments never enter the history, so they may be of any size."""
         self.count(_LOCAL_EVENTS)
         self.task_bytes += _COMMAND_BYTES
-        packed = [wire.pack(argument) for argument in arguments]
+        packed, timeout = [wire.pack(argument) for argument in arguments], timeout or _LOCAL_TIMEOUT
         return workflow.start_local_activity(
             name, args=packed, result_type=RawValue, schedule_to_close_timeout=timeout, retry_policy=ONCE
         )
@@ -85,7 +87,11 @@ class Effects:
     async def result_of(self, local: Handle) -> bytes | None:
         """None if it failed."""
         # A condition is looked at only after all else in the activation, whether or not the result was there already.
+        length = workflow.info().get_current_history_length()
         await workflow.wait_condition(local.done)
+        grown = workflow.info().get_current_history_length() - length
+        if grown == _EMPTY_TASK_EVENTS and not workflow.unsafe.is_replaying():
+            raise RuntimeError("This workflow task was held up for too long, and will be done again.")
         result = None if local.exception() else local.result().payload.data
         self.count(0, size := 1000 if result is None else len(result))
         self.task_bytes += size
