@@ -54,7 +54,7 @@ def _named(rows: list[list[str]], top: int) -> list[list[str]]:
     header, body = rows[top], rows[top + 1 :]
     if top and len(set(named := list(filter(None, header)))) < len(named):
         above = rows[top - 1] + [""] * len(header)
-        groups = accumulate(above, lambda left, cell: cell or left)
+        groups: Iterator[str] = accumulate(above, lambda left, cell: cell or left)
         header = [f"{group} {name}" for group, name in zip(groups, header, strict=False)]
     if len(body) > 1 and _are_units(body[0], body[1]):
         units = zip_longest(header, body.pop(0), fillvalue="")
