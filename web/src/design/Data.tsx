@@ -1,5 +1,5 @@
 import { Copy } from "lucide-react";
-import { useMemo, useState } from "react";
+import { memo, useMemo, useState } from "react";
 import { Button } from "./Button";
 import { count } from "./format";
 import { toast } from "./toast";
@@ -20,11 +20,12 @@ function coloured(json: string) {
 }
 
 /** Any value from a user, a model or a tool. It is only ever shown as text. */
-export function Data({ value }: { value: unknown }) {
+export const Data = memo(({ value }: { value: unknown }) => {
   const [whole, setWhole] = useState(false);
   const isText = typeof value === "string" && value !== "";
   const text = useMemo(() => (isText ? value : JSON.stringify(value ?? null, null, 2)), [value, isText]);
   const shown = whole ? text : text.slice(0, SHOWN);
+
   const copy = () => navigator.clipboard.writeText(text).then(() => toast("Copied."));
   return (
     <div className="data">
@@ -43,7 +44,7 @@ export function Data({ value }: { value: unknown }) {
       {window.isSecureContext && <Button look="quiet" icon={Copy} label="Copy" onClick={copy} />}
     </div>
   );
-}
+});
 
 /** Text that a model is still writing. Its end stays in view. */
 export function Streamed({ text }: { text: string }) {

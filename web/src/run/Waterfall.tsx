@@ -1,6 +1,6 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { ChevronDown, ChevronRight } from "lucide-react";
-import { type KeyboardEvent, useEffect, useId, useRef, useState } from "react";
+import { type KeyboardEvent, useEffect, useId, useMemo, useRef, useState } from "react";
 import { STATUS, StatusIcon } from "../design/Badge";
 import { count, duration } from "../design/format";
 import { useNow } from "../design/time";
@@ -38,7 +38,11 @@ export function Waterfall({ timeline, cursor, live, kinds, selected, onPick }: P
   const [folded, setFolded] = useState(new Set<string>());
   const [search, setSearch] = useState("");
   const [scroller, id] = [useRef<HTMLDivElement>(null), useId()];
-  const rows = visible(timeline, cursor, folded, search.trim().toLowerCase());
+  // What had happened by the cursor never changes, however the timeline grows.
+  const rows = useMemo(
+    () => visible(timeline, cursor, folded, search.trim().toLowerCase()),
+    [timeline, cursor, folded, search],
+  );
   const list = useVirtualizer({
     count: rows.length,
     getScrollElement: () => scroller.current,
