@@ -22,12 +22,14 @@ def cafe(project, model):
     project.write("workflows/cafe.yaml", block("yaml"))
 
 
-def test_the_page_runs_and_each_command_finds_the_session_where_the_last_left_it(project, cafe):
+def test_the_page_runs_and_each_command_finds_the_session_where_the_last_left_it(project, cafe, model):
     for example in block("console").split("$ perdure ")[1:]:
         command, _, shown = example.partition("\n")
         assert perdure(project, *shlex.split(command)).stdout == shown
-    run = perdure_json(project, "run", "cafe", "--session", "tuesday", "--input", "message=5")
-    assert run["outputs"] == {"reply": "5 coming up."}
+    model.script({"message_is": "new request"}, "Until six.")
+    run = perdure_json(project, "run", "cafe", "--session", "tuesday", "--input", "message=When are you open?")
+    assert run["outputs"] == {"reply": "Until six."}
+    assert model.requests[-1]["messages"][0]["content"] == "Coffee again"
     printed = run_script(project, project.write("talk.py", block("python")))
     assert printed == "asking How many cups?\nreply 3 coming up.\ndone \n"
     assert perdure(project, "sessions", "monday", "--user", "ada").stdout.endswith("> 3\n3 coming up.\n")

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
+from perdure.cli.options import open_client
 from perdure.cli.output import clean, results
 from perdure.cli.screen import Screen
 from perdure.cli.small_model import prepare_model
@@ -36,7 +37,12 @@ async def taking_turn(
 ) -> AsyncIterator[Run]:
     """`run` and `start` with a session: the run that takes the message, once the earlier ones have had their turn."""
     async with AsyncExitStack() as stack:
-        serve = (lambda: host(stack, client, flow)) if client.connection.stack else None
+
+        async def host_apart() -> None:
+            # Following the run hosts a worker too, and Temporal allows one to a connection.
+            await host(stack, await stack.enter_async_context(open_client()), flow)
+
+        serve = host_apart if client.connection.stack else None
         row = await client.sessions.start(flow, inputs, serve=serve, **about | {"user": about["user"] or whoami()})
         yield await client.get(row.id)
 
