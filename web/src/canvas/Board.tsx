@@ -14,7 +14,7 @@ import { type DragEvent, type ReactNode, useEffect, useMemo, useRef, useState } 
 import { plural } from "../design/format";
 import { toast } from "../design/toast";
 import { FIT, nodeTypes } from "../graph/FlowGraph";
-import { END, layout, type Wire } from "../graph/layout";
+import { layout, type Wire } from "../graph/layout";
 import type { Graph, Mark } from "../graph/model";
 import { WirePath } from "../graph/parts";
 import { type Edit, listOf, placeOf, useOpened, valueAt } from "./draft";
@@ -22,6 +22,7 @@ import { useKeys } from "./keys";
 import { DRAGGED, Library } from "./Library";
 import { bodyAt, nodeAt, type Spot, spotAt, wireOf } from "./wires";
 
+const LEGIBLE = 0.8;
 const MENU = { width: 220, height: 340 };
 
 interface Props {
@@ -107,14 +108,18 @@ export function Board({ drawing, selected, onPick, onAdd, children }: Props) {
   const { fitView, getZoom } = useReactFlow();
   const measureHandles = useUpdateNodeInternals();
   useEffect(() => measureHandles(placed.nodes.map(({ id }) => id)), [shape]);
-  // The whole flow stays in view until someone pans or zooms. From then on, only a node that is chosen out of sight moves it.
+  // The whole flow stays in view until someone pans or zooms, or chooses a node that is too small to read.
   const steered = useRef(false);
   const size = useViewportStore(({ width, height }) => `${width}x${height}`);
   useEffect(() => void (steered.current || fitView(FIT)), [placed.width, placed.height, size]);
   useEffect(() => {
     const box = document.querySelector(`[data-node="${CSS.escape(chosen)}"]`)?.getBoundingClientRect();
-    if (!steered.current || !box || nodeAt(box.x + box.width / 2, box.y + box.height / 2).onBoard) return;
-    void fitView({ nodes: [{ id: chosen }], minZoom: getZoom(), maxZoom: getZoom() });
+    if (!box) return;
+    const [tiny, inSight] = [getZoom() < LEGIBLE / 2, nodeAt(box.x + box.width / 2, box.y + box.height / 2).onBoard];
+    if (!tiny && (inSight || !steered.current)) return;
+    const zoom = tiny ? LEGIBLE : getZoom();
+    steered.current = true;
+    void fitView({ nodes: [{ id: chosen }], minZoom: zoom, maxZoom: zoom, duration: 200 });
   }, [chosen]);
 
   useKeys(({ key }, typing) => {
@@ -132,7 +137,7 @@ export function Board({ drawing, selected, onPick, onAdd, children }: Props) {
     const [start, under] = [fromHandle.nodeId.split("."), nodeAt(x, y)];
     const [body, end] = [start.slice(0, -1), toNode?.id.split(".") ?? under.path];
     const forward = fromHandle.type === "source";
-    const after = wireOf(start.at(-1)!, fromHandle.id === END ? null : fromHandle.id);
+    const after = wireOf(start.at(-1)!, fromHandle.id);
     if (end.join() === start.join() || !under.onBoard) return;
     if (end.join() === body.join()) {
       const at = { left: Math.min(x, innerWidth - MENU.width), top: Math.min(y, innerHeight - MENU.height - 8) };

@@ -36,7 +36,10 @@ export function Editor() {
   const selected = valueAt(draft.data, placeOf(picked)) === undefined ? [] : picked;
   const [dirty, isEmpty] = [draft.text !== saved?.text, draft.drawing?.nodes.length === 0];
   const fail = (error: Error) => toast(error.message, "bad");
-  const save = useMutation({ mutationFn: editing.save, onError: fail });
+  const save = useMutation({
+    mutationFn: editing.save,
+    onError: ({ message }) => toast(`Not saved. ${message}`, "bad"),
+  });
 
   async function add(type: string, { body, after }: Spot) {
     const made = await editing.edit({ op: "add", type, body, after });

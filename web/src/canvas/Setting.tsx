@@ -82,7 +82,7 @@ export function Settings({ schema, place, value, keys, within, roleOf, problems 
       <Labelled
         key={key}
         {...{ label, required }}
-        hint={HINTS[key]}
+        hint={within ? undefined : HINTS[key]}
         problems={problems?.filter(({ setting }) => setting === key)}
       >
         <Control

@@ -1,3 +1,4 @@
+import { END, endsPlainly } from "../graph/layout";
 import type { Graph } from "../graph/model";
 
 /** Where a new node goes: in which body, and after which `node` or `node.exit` of it. */
@@ -6,7 +7,7 @@ export interface Spot {
   after?: string;
 }
 
-export const wireOf = (node: string, exit?: string | null) => (exit ? `${node}.${exit}` : node);
+export const wireOf = (node: string, exit?: string | null) => (exit && exit !== END ? `${node}.${exit}` : node);
 
 export const bodyAt = (drawing: Graph, body: string[]) =>
   body.reduce<Graph | null | undefined>(
@@ -30,7 +31,7 @@ export function nextWire(drawing: Graph, path: string[]): Spot {
   const free = node.exits.filter(
     (exit) => !graph.edges.some((edge) => edge.source === node.name && edge.exit === exit),
   );
-  return { body, after: wireOf(node.name, node.exits.length > 1 ? (free[0] ?? node.exits[0]) : null) };
+  return { body, after: wireOf(node.name, endsPlainly(node) ? null : (free[0] ?? node.exits[0])) };
 }
 
 /** What lies under a point of the board. */
@@ -39,7 +40,7 @@ export function nodeAt(x: number, y: number) {
   const card = element?.closest<HTMLElement>("[data-node]");
   return {
     path: card?.dataset.node?.split(".") ?? [],
-    exit: element?.closest(".node-exits > span")?.textContent,
+    exit: element?.closest(".node-exits > span")?.querySelector<HTMLElement>("[data-handleid]")?.dataset.handleid,
     inBody: element === card && card?.classList.contains("holder"),
     onBoard: Boolean(element?.closest(".board")),
   };

@@ -78,7 +78,7 @@ def write(config: Config, file: str, text: str, revision: str | None) -> Stored:
         if revision is None and any(path.with_suffix(suffix).exists() for suffix in SUFFIXES):
             raise PerdureError("file_exists", f"There is a flow called {path.stem} already.")
         if revision is not None and (not path.is_file() or read(config, file).revision != revision):
-            raise PerdureError("changed_elsewhere", f"{file} has changed since it was opened, so it was not saved.")
+            raise PerdureError("changed_elsewhere", f"{file} has changed since it was opened.")
         try:
             _replace(path, content)
         except OSError as error:
