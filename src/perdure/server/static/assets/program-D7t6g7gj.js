@@ -1,0 +1,1 @@
+function e(e,t){let{root:n,flows:r,links:i}=e.program,[a,o,s]=[n,r[n],``];for(let e of t.split(`.`))o?.flow&&(a=i[a][o.flow],[o,s]=[r[a],`flow ${a}.`]),[o,s]=[o?.nodes?.[e],`${s}nodes.${e}.`];return{settings:o,place:s}}export{e as t};

@@ -1,0 +1,1 @@
+var e=({status:e})=>e===`running`||e===`waiting`,t=t=>t.paused&&e(t)?`paused`:t.status,n=(t,n)=>Math.max(0,(e(t)?n:Date.parse(t.updated_at))-Date.parse(t.started_at))/1e3;export{n,t as r,e as t};
