@@ -18,10 +18,16 @@ def _short(key_id: str) -> str:
     return f" {key_id[:4]}"
 
 
-async def admit(connection: Any, keys: Keys) -> None:
+async def keys_in_use(connection: Any, keys: Keys) -> list[str]:
+    """Raises if this process lacks any of them."""
     used = [row["id"] for row in await connection.fetch("SELECT id FROM perdure.keys ORDER BY since")]
     if missing := [key_id for key_id in used if key_id not in keys.ids]:
         raise lacking(missing)
+    return used
+
+
+async def admit(connection: Any, keys: Keys) -> None:
+    used = await keys_in_use(connection, keys)
     if keys.current is None or keys.current in used:
         return
     if await connection.fetchval(_UNAWARE, _short(keys.current)):
