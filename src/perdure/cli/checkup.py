@@ -13,6 +13,7 @@ from perdure.cli.project import flow_files
 from perdure.cli.screen import Screen
 from perdure.cli.words import counted, database_place
 from perdure.config import FILE_NAME, Config, load_config
+from perdure.encryption import Keys
 from perdure.errors import CallError, FlowError, PerdureError
 from perdure.flows import load_flow
 from perdure.providers.endpoints import HOW_TO_CONFIGURE, chain, resolve
@@ -21,6 +22,7 @@ from perdure.stack import Service, Stack
 from perdure.starter.connection import connect_temporal, explained, task_queue, temporal_settings
 from perdure.store.changes import count_workers
 from perdure.store.database import Database
+from perdure.store.keys import keys_in_use
 
 SERVICE_SECONDS = 8
 MODEL_SECONDS = 3
@@ -106,6 +108,8 @@ async def _postgres(queue: str, embedded: Service | None) -> list[Finding]:
         # Not `Database.connect`, which would migrate the schema.
         async with asyncio.timeout(SERVICE_SECONDS), asyncpg.create_pool(dsn, min_size=0) as pool:
             workers = await count_workers(Database(dsn, pool), queue)
+            if await pool.fetchval("SELECT to_regclass('perdure.keys')"):
+                await keys_in_use(pool, Keys())
     except (PerdureError, TimeoutError, asyncpg.PostgresError) as error:
         return [Finding("Postgres", "failed", str(error) or "It does not answer.", fix)]
     except ValueError:  # Its text may quote the password.

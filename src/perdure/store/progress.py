@@ -8,8 +8,8 @@ from perdure.store.database import Database
 # The lock makes ids appear in order, so that a reader's cursor skips nothing.
 _ADD = """
 WITH added AS (
-    INSERT INTO perdure.progress (run, data)
-    SELECT run, data FROM pg_advisory_xact_lock(1885696616), unnest($1::text[], $2::bytea[]) AS notes (run, data)
+    INSERT INTO perdure.progress (run, data, kept)
+    SELECT notes.* FROM pg_advisory_xact_lock(1885696616), unnest($1::text[], $2::bytea[], $3::boolean[]) AS notes
     RETURNING run
 )
 SELECT pg_notify('perdure', run) FROM (SELECT DISTINCT run FROM added) AS runs
@@ -17,7 +17,8 @@ SELECT pg_notify('perdure', run) FROM (SELECT DISTINCT run FROM added) AS runs
 
 
 async def add(database: Database, notes: list[tuple[str, dict[str, Any]]]) -> None:
-    await database.fetch(_ADD, [run for run, _ in notes], [encode(note) for _, note in notes])
+    kept = [note["kind"] == "retry" for _, note in notes]
+    await database.fetch(_ADD, [run for run, _ in notes], [encode(note) for _, note in notes], kept)
 
 
 async def after(database: Database, run: str, cursor: int) -> list[tuple[int, dict[str, Any]]]:
@@ -27,6 +28,7 @@ async def after(database: Database, run: str, cursor: int) -> list[tuple[int, di
 
 async def sweep(database: Database) -> None:
     await database.fetch(
-        """DELETE FROM perdure.progress WHERE at < now() - interval '1 hour' OR (at < now() - interval '1 minute'
-        AND NOT EXISTS (SELECT FROM perdure.runs WHERE id = progress.run AND status = 'running'))"""
+        """DELETE FROM perdure.progress WHERE NOT kept AND at < now() - interval '1 minute'
+        AND (at < now() - interval '1 hour'
+            OR NOT EXISTS (SELECT FROM perdure.runs WHERE id = progress.run AND status = 'running'))"""
     )

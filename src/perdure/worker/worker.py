@@ -69,7 +69,8 @@ class Worker:
                 for worker in self._temporal_workers(services, calls):
                     await stack.enter_async_context(worker)
             except RuntimeError as error:
-                raise PerdureError("no_temporal", f"The worker could not start: {error}") from None
+                cause = str(error).partition("Stack backtrace")[0].strip()
+                raise PerdureError("no_temporal", f"The worker could not start: {cause}") from None
             await Versioning(connection).announce()
             self._stack = stack.pop_all()
         return self

@@ -118,8 +118,11 @@ CREATE UNLOGGED TABLE perdure.progress (
     run text NOT NULL,
     at timestamptz NOT NULL DEFAULT now(),
     data bytea NOT NULL,
+    -- Streamed text is swept. The error of a failed attempt stays with its run.
+    kept boolean NOT NULL,
     PRIMARY KEY (run, id)
 );
+CREATE INDEX progress_to_sweep ON perdure.progress (at) WHERE NOT kept;
 
 CREATE UNLOGGED TABLE perdure.rates (name text PRIMARY KEY, free_at timestamptz NOT NULL);
 
