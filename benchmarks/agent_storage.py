@@ -38,7 +38,7 @@ nodes:
   read: {{type: agent, prompt: Read every page., tools: pages.page, max_turns: 1000000, context: {context}}}
 outputs: {{answer: "{{{{ read }}}}"}}
 """
-ALL_SLOW = "from unittest.mock import patch; patch('perdure.activities.calls.SHORT_SECONDS', -1).start(); "
+ALL_SLOW = "from unittest.mock import patch; patch('perdure.activities.calls.SHORT_SECONDS', -60).start(); "
 # Whole files, with indexes, out-of-line values and dead rows.
 TABLE_BYTES = """SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
     WHERE relnamespace = 'perdure'::regnamespace AND relkind = 'r'"""

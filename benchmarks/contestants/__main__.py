@@ -1,9 +1,12 @@
 """One contestant on one workload. It warms up, says `ready`, waits for a line, works, and prints its seconds."""
 
 import asyncio
+import gc
 import sys
 import time
 from importlib import import_module
+
+import uvloop
 
 from benchmarks.contestants import CONTESTANTS
 from benchmarks.workloads import WORKLOADS
@@ -12,6 +15,7 @@ from benchmarks.workloads import WORKLOADS
 async def main(name: str, workload: str) -> None:
     async with import_module(f"benchmarks.contestants.{CONTESTANTS[name].module}").serve(name) as contestant:
         await WORKLOADS[workload].run(contestant, warm_up=True)
+        gc.freeze()
         print("ready", flush=True)
         await asyncio.to_thread(sys.stdin.readline)
         began = time.perf_counter()
@@ -20,4 +24,5 @@ async def main(name: str, workload: str) -> None:
         await asyncio.to_thread(sys.stdin.readline)
 
 
-asyncio.run(main(*sys.argv[1:]))
+# As `perdure worker` runs. The peers get the same.
+uvloop.run(main(*sys.argv[1:]))

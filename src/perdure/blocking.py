@@ -8,6 +8,8 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
+import uvloop
+
 from perdure.deploys.builds import Builds
 from perdure.deploys.releases import Releases
 from perdure.errors import PerdureError
@@ -123,7 +125,7 @@ class SyncClient(_Blocking[Client]):
 
     def __enter__(self) -> Self:
         self._stack = AsyncExitStack()
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="perdure", daemon=True)
         self._thread.start()
         try:

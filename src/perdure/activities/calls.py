@@ -14,6 +14,7 @@ from perdure import wire
 from perdure.activities.attempt import Attempt, NotQuick
 from perdure.activities.recorder import TryAgain
 from perdure.activities.services import Services
+from perdure.activities.strain import Strain
 from perdure.activities.throttle import Throttled
 from perdure.activities.timings import Timings
 from perdure.core.effects import Failure, Outcome
@@ -22,11 +23,14 @@ from perdure.store.blobs import Blobs
 
 logger = logging.getLogger("perdure")
 
-HEARTBEAT_SECONDS = 0.5
+HEARTBEAT_SECONDS = 1.0
 SHORT_SECONDS = 1.0
+SLACK_SECONDS = 3.0
+"""How much longer a workflow task may go on with quick calls, under full strain."""
 HANDED_OVER_SECONDS = 30
 """How long the end of an attempt is kept for the activity that takes over its wait."""
 MAX_FAULTS = 5
+_GLANCE_SECONDS = 0.25
 
 Key = tuple[str | None, int]
 
@@ -47,6 +51,7 @@ class Calls:
         self.own_queue = own_queue
         self._running: dict[Key, Running] = {}
         self._timings = Timings()
+        self._strain = Strain()
 
     @activity.defn(name=wire.CALL)
     async def call(self, payload: RawValue) -> RawValue:
@@ -54,6 +59,8 @@ class Calls:
         job = wire.Job.model_validate_json(payload.payload.data)
         if job.stored is not None:
             job = wire.Job.model_validate_json(await Blobs(self._services.database, job.lineage).get_pages(job.stored))
+        info = activity.info()
+        self._strain.queued_for((info.started_time - info.current_attempt_scheduled_time).total_seconds())
         try:
             if job.not_before is not None and job.not_before > time.time():
                 raise TryAgain("backoff", "Waiting before the next attempt.", job.not_before - time.time())
@@ -68,10 +75,15 @@ class Calls:
         job = wire.Job.model_validate_json(payload.payload.data)
         assert job.call is not None and job.patience is not None
         expected = self._timings.expected(job.call)
-        if expected is None or expected > min(job.patience, SHORT_SECONDS) or activity.is_worker_shutdown():
-            return wire.pack(wire.Answer(slow=expected is not None and expected > SHORT_SECONDS).encode())
+        run = activity.info().workflow_id or ""
+        slack, short = self._slack(run), SHORT_SECONDS * (1 + self._strain.level)
+        if expected is None or expected > min(job.patience + slack, short) or activity.is_worker_shutdown():
+            return wire.pack(wire.Answer(slow=expected is not None and expected > short).encode())
+        self._strain.time_the_loop()
         began, running = time.monotonic(), self._begin(job)
-        await asyncio.wait([running.task], timeout=max(job.patience, min(2 * expected, SHORT_SECONDS)))
+        wait = max(job.patience, min(2 * expected, SHORT_SECONDS))
+        while wait > 0 and not (await asyncio.wait([running.task], timeout=wait))[0]:
+            wait = min(began + job.patience + self._slack(run) - time.monotonic(), _GLANCE_SECONDS)
         running.handed_over = not running.task.done()
         answer = wire.Answer(holder=self.own_queue) if running.handed_over else await self._answer(running)
         answer.took = round(time.monotonic() - began, 4)
@@ -86,6 +98,10 @@ class Calls:
         if running.task.done():
             del self._running[key]
         return wire.pack((await self._answer(running)).encode())
+
+    def _slack(self, run: str) -> float:
+        """None for a run that may have a signal waiting."""
+        return 0 if self._services.changes.may_be_signalled(run) else SLACK_SECONDS * self._strain.level
 
     def stop(self, execution: str, number: int) -> None:
         if (running := self._running.get((execution, number))) is not None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from typing import Any
 
 from perdure.errors import PerdureError
@@ -13,8 +14,8 @@ from perdure.wire import Batch
 logger = logging.getLogger("perdure")
 
 NOTE_SECONDS = 0.05
-PREVIEW_SECONDS = 0.2
-"""At most. Under load the wait is this long, and a run that ends within it is written once."""
+PREVIEW_SECONDS = 2.0
+"""At most. A run's events wait longer the more runs have some, and a run that ends meanwhile is written once."""
 
 
 class Reporter:
@@ -23,10 +24,12 @@ class Reporter:
         self._tracing = tracing
         self._previews: dict[str, Batch] = {}
         self._notes: list[tuple[str, dict[str, Any]]] = []
+        self._since: dict[str, float] = {}
         self._pending = asyncio.Event()
 
     async def save(self, batch: Batch, *, durable: bool = True) -> None:
         self._previews.pop(batch.run, None)
+        self._since.pop(batch.run, None)
         if durable and any(run == batch.run for run, _ in self._notes):
             await self._write_notes()
         # Spans come from events as they first enter the log, so a replay makes none.
@@ -45,23 +48,32 @@ class Reporter:
     async def run(self) -> None:
         while True:
             await self._pending.wait()
-            await asyncio.sleep(min(NOTE_SECONDS * max(1, len(self._previews)), PREVIEW_SECONDS))
+            await asyncio.sleep(NOTE_SECONDS)
             self._pending.clear()
             try:
                 # Previews go first, so that a step has begun before its text comes.
-                for run in list(self._previews):
+                for run in self._due():
                     if (batch := self._previews.get(run)) is not None:
                         await self.save(batch, durable=False)
                 await self._write_notes()
             except PerdureError as error:
                 logger.debug("Progress was not reported: %s", error)
                 self._previews.clear()
+                self._since.clear()
+            if self._previews:
+                self._pending.set()
+
+    def _due(self) -> list[str]:
+        streaming = {run for run, _ in self._notes}
+        old = time.monotonic() - min(NOTE_SECONDS * (len(self._previews) - 1), PREVIEW_SECONDS)
+        return [run for run, since in self._since.items() if since <= old or run in streaming]
 
     def preview(self, batch: Batch) -> None:
         earlier = self._previews.get(batch.run)
         if earlier and earlier.attempt == batch.attempt and earlier.events[-1]["seq"] + 1 == batch.events[0]["seq"]:
             batch.events = earlier.events + batch.events
         self._previews[batch.run] = batch
+        self._since.setdefault(batch.run, time.monotonic())
         self._pending.set()
 
     async def _write_notes(self) -> None:

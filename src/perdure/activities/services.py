@@ -13,6 +13,7 @@ from perdure.core.resolve import Cache, Resolver, new_cache
 from perdure.providers.models import Models
 from perdure.secrets import Redactor
 from perdure.store.blobs import Blobs
+from perdure.store.changes import Changes
 from perdure.store.database import Database
 from perdure.telemetry.tracing import Tracing
 from perdure.tools.action import Action
@@ -25,6 +26,7 @@ class Services:
     queue: str
     temporal: Client
     database: Database
+    changes: Changes
     models: Models
     toolbox: Toolbox
     redactor: Redactor

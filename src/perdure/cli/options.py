@@ -80,9 +80,9 @@ def asynchronous(command: AsyncCommand) -> Callable[..., int | None]:
 
     @wraps(command)
     def run(*arguments: Any, **options: Any) -> int | None:
-        import asyncio
+        import uvloop
 
-        return asyncio.run(command(*arguments, **options))
+        return uvloop.run(command(*arguments, **options))
 
     return run
 

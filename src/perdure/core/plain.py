@@ -28,6 +28,8 @@ def decode(encoded: bytes) -> Any:
 
 def to_plain(data: Any) -> Any:
     """A copy of outside data (models, dates, tuples) as plain JSON that any envelope of ours can carry."""
+    if type(data) is str and len(data) < 2**20 and data.isascii():
+        return data
     # The parser stops at 200 levels, so padding makes it enforce our own limit.
     padding = 200 - MAX_DEPTH
     try:

@@ -111,7 +111,7 @@ def merge(data: Any, edits: Any) -> Any:
 
 
 def person(name: str) -> str:
-    """One spelling for a name, so that `Ada` and `ada ` are not two voters."""
+    """One spelling for a name, so that `Buyer` and `buyer ` are not two voters."""
     visible = "".join(char for char in name if char.isprintable() or char.isspace())
     return " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+from typing import Any
 
 from perdure.stack.daemon import Daemon, Record
 from perdure.stack.ports import HOST, is_listening
@@ -49,6 +50,12 @@ class Temporal(Daemon):
 
     def prepare(self, previous: Record) -> None:
         self.programs.find("temporal")
+
+    def process_options(self) -> dict[str, Any]:
+        options = super().process_options()
+        # Go's collector would take a third of the server's time.
+        options["env"] |= {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
+        return options
 
     def command(self, chosen: dict[str, int]) -> list[str]:
         return [

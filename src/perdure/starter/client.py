@@ -145,7 +145,7 @@ class Client:
     async def wait(self, run: RunRef, *, to_end: bool = False, timeout: float | None = None) -> Run:
         """Until the run is over or, unless `to_end`, needs a person or an event. Raises TimeoutError."""
         async with asyncio.timeout(timeout):
-            async for row in follow(self.connection, _id(run), to_end=to_end):
+            async for row in follow(self.connection, _id(run), to_end=to_end, steps=False):
                 last = row
         return await self._view(last)
 

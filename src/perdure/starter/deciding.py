@@ -33,6 +33,7 @@ async def signal(connection: Connection, row: runs.RunRow, name: str, body: byte
         if error.code != "not_found":
             raise
         return False
+    await changes.announce_signal(connection.database, row.id)
     return True
 
 
@@ -99,6 +100,7 @@ async def cancel(connection: Connection, row: runs.RunRow, by: str) -> None:
     check_name("name", by)
     with explained():
         await connection.temporal.get_workflow_handle(row.id).cancel(reason=f"by {by}")
+    await changes.announce_signal(connection.database, row.id)
 
 
 async def _turn_away(connection: Connection, row: runs.RunRow, attempt: dict[str, Any], refusal: Refused) -> Receipt:

@@ -16,9 +16,13 @@ _ASK_TEMPORAL_SECONDS = 3.0
 OUTAGES = ("no_database", "no_temporal")
 
 
-async def follow(connection: Connection, run: str, *, to_end: bool) -> AsyncIterator[runs.RunRow]:
-    """Gives the run each time that it may have changed. The last one given is where it came to rest."""
-    with connection.changes.watching(run) as changed:
+async def follow(connection: Connection, run: str, *, to_end: bool, steps: bool = True) -> AsyncIterator[runs.RunRow]:
+    """Gives the run each time that it may have changed. The last one given is where it came to rest.
+
+    Without `steps`, it sleeps through a run's progress.
+    """
+    recheck = RECHECK_SECONDS if steps else _ASK_TEMPORAL_SECONDS
+    with connection.changes.watching(run if steps else f"rests {run}") as changed:
         row, asked, pause = await connection.row(run), time.monotonic(), 0.005
         while True:
             yield row
@@ -33,8 +37,10 @@ async def follow(connection: Connection, run: str, *, to_end: bool) -> AsyncIter
                         latest = await connection.row(run)
                         if latest.seq == row.seq and latest.status == "waiting":
                             return
-                await connection.changes.wait(changed, pause if resting else RECHECK_SECONDS)
-                row = await connection.row(run)
+                await connection.changes.wait(changed, pause if resting else recheck)
+                seen, row = row.seq, await connection.row(run)
+                # A run that moves is alive.
+                asked = asked if row.seq == seen else time.monotonic()
             except PerdureError as error:
                 if error.code not in OUTAGES:
                     raise

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from cachetools import TTLCache
+
 from perdure.store.database import Database, StoreUnavailable, explained
 
 RECHECK_SECONDS = 1.0
 _WORKERS = 0x77726B
+_SIGNALLED = "signalled "
 
 
 class Changes:
@@ -19,6 +22,7 @@ class Changes:
         self._connection: Any = None
         self._connecting = asyncio.Lock()
         self._watchers: dict[str, set[asyncio.Event]] = {}
+        self._signalled: TTLCache[str, bool] = TTLCache(10_000, ttl=10)
 
     @contextmanager
     def watching(self, run: str) -> Iterator[asyncio.Event]:
@@ -42,6 +46,10 @@ class Changes:
                 await changed.wait()
         changed.clear()
 
+    def may_be_signalled(self, run: str) -> bool:
+        """Whether one of our clients has lately sent the run something, or we would not know."""
+        return run in self._signalled or self._connection is None or self._connection.is_closed()
+
     async def close(self) -> None:
         if self._connection is not None:
             self._connection.terminate()
@@ -55,8 +63,17 @@ class Changes:
                 self._connection = connection
 
     def _notified(self, connection: Any, pid: int, channel: str, run: object) -> None:
+        if str(run).startswith(_SIGNALLED):
+            self._signalled[str(run).removeprefix(_SIGNALLED)] = True
         for changed in self._watchers.get(str(run), ()):
             changed.set()
+
+
+async def announce_signal(database: Database, run: str) -> None:
+    """Temporal tells a worker of a signal only when the run's workflow task ends. This makes it end soon."""
+    with suppress(StoreUnavailable, TimeoutError):
+        async with asyncio.timeout(RECHECK_SECONDS):
+            await database.fetch("SELECT pg_notify('perdure', $1)", _SIGNALLED + run)
 
 
 async def announce_worker(database: Database, queue: str) -> Any:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ import asyncpg
 
 from perdure.encryption import Keys
 from perdure.errors import InvalidError, PerdureError
+from perdure.store.convoy import Convoy
 from perdure.store.keys import admit, application_name
 from perdure.store.migrate import migrate
 
@@ -82,6 +83,8 @@ class Database:
         self._dsn = dsn
         self._pool = pool
         self._patient = patient
+        self._convoys: dict[str, Convoy] = {}
+        self._twin = self if patient else Database(dsn, pool, patient=True)
 
     @classmethod
     async def connect(cls, dsn: str) -> "Database":
@@ -118,14 +121,31 @@ class Database:
 
     def patient(self) -> "Database":
         """The same pool, with statements that wait out an outage. Each must be safe to run twice."""
-        return Database(self._dsn, self._pool, patient=True)
+        return self._twin
 
-    async def fetch(self, query: str, *args: Any) -> list[asyncpg.Record]:
+    def fetch(self, query: str, *args: Any) -> Coroutine[Any, Any, list[asyncpg.Record]]:
+        return self._send(self._pool.fetch, query, *args)
+
+    async def row_together(self, query: str, *args: Any) -> asyncpg.Record:
+        """For a quick statement that always gives one row. It may share a transaction with others of its kind."""
+        if query not in self._convoys:
+            self._convoys[query] = Convoy(partial(self._fetch_each, query))
+        row: asyncpg.Record = await self._convoys[query].join(args)
+        return row
+
+    async def _fetch_each(self, query: str, batch: list[tuple[Any, ...]]) -> Sequence[Any]:
+        try:
+            return await self._send(self._pool.fetchmany, query, batch)
+        except (asyncpg.PostgresError, ValueError):
+            # One statement's fault must not fail the others.
+            return await asyncio.gather(*(self.row(query, *args) for args in batch), return_exceptions=True)
+
+    async def _send(self, method: Callable[..., Awaitable[list[asyncpg.Record]]], *args: Any) -> list[asyncpg.Record]:
         delay = 0.1
         while True:
             try:
                 with explained():
-                    return await self._pool.fetch(query, *args)
+                    return await method(*args)
             except StoreUnavailable as error:
                 if not self._patient or self._pool.is_closing():
                     raise
@@ -149,6 +169,8 @@ class Database:
     async def session(self) -> "asyncpg.Connection[asyncpg.Record]":
         """A connection of one's own, for what a pool drops: listening and session locks."""
         with explained():
-            connection = await asyncpg.connect(self._dsn, **_options(keys := Keys()))
+            connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(
+                self._dsn, **_options(keys := Keys())
+            )
             await _encrypt(keys, connection)
             return connection

@@ -7,7 +7,8 @@ from typing import Any, Literal
 from perdure.core.effects import Outcome
 from perdure.store.database import Database
 
-_COLUMNS = "state, slot IS NOT NULL AS write, token, run, attempt, generation, starts, failures, lost, unsure, outcome"
+_FACTS = "state, slot IS NOT NULL AS write, token, run, attempt, generation, starts, failures, lost, unsure"
+_COLUMNS = f"{_FACTS}, outcome"
 
 # The same step with another request. Or the same request from another step of another try, as when a repair has moved
 # an item or a fork has renamed a node, unless this try has already reused that write in its old place.
@@ -19,9 +20,12 @@ key <> $2 AND (state IN ('started', 'done') OR (unsure AND state = 'failed')) AN
 
 # A read's claim only counts attempts, so it need not wait for the disk. A write's claim must.
 _CLAIM_READ = """
-INSERT INTO perdure.journal (lineage, key, state, run, attempt, call, token)
-SELECT $1, $2, 'started', $3, $4, $5, $6 FROM set_config('synchronous_commit', 'off', true)
-ON CONFLICT DO NOTHING RETURNING true
+WITH claimed AS (
+    INSERT INTO perdure.journal (lineage, key, state, run, attempt, call, token)
+    SELECT $1, $2, 'started', $3, $4, $5, $6 FROM set_config('synchronous_commit', 'off', true)
+    ON CONFLICT DO NOTHING RETURNING true
+)
+SELECT EXISTS (SELECT FROM claimed)
 """
 
 _CLAIM_WRITE = f"""
@@ -38,17 +42,21 @@ WHERE lineage = $1 AND key = $2 AND token = $3 AND state = $14 RETURNING true
 """
 
 # The first result stays, whichever attempt brings it. An undo and its effect on the write are one transaction.
-_SAVE = f"""
+_SAVED = f"""saved AS (
+    INSERT INTO perdure.journal AS old (lineage, key, call, state, token, run, attempt, outcome)
+    VALUES ($1, $2, $3, 'done', $4, $5, $6, $7)
+    ON CONFLICT (lineage, key) DO UPDATE SET state = 'done', outcome = excluded.outcome, run = excluded.run,
+        attempt = excluded.attempt
+    WHERE old.state IN ('started', 'failed') RETURNING {_FACTS}
+)
+SELECT saved.* FROM (SELECT) AS always LEFT JOIN saved ON true
+"""
+_SAVE = f"WITH {_SAVED}"
+_SAVE_UNDO = f"""
 WITH undone AS (
     UPDATE perdure.journal SET state = 'undone', unsure = false WHERE lineage = $1 AND key = $8 AND state = 'done'
         AND NOT EXISTS (SELECT FROM perdure.journal WHERE lineage = $1 AND key = $2 AND state = 'done')
-)
-INSERT INTO perdure.journal AS old (lineage, key, call, state, token, run, attempt, outcome)
-VALUES ($1, $2, $3, 'done', $4, $5, $6, $7)
-ON CONFLICT (lineage, key) DO UPDATE SET state = 'done', outcome = excluded.outcome, run = excluded.run,
-    attempt = excluded.attempt
-WHERE old.state IN ('started', 'failed') RETURNING {_COLUMNS}
-"""
+), {_SAVED}"""
 
 _FAIL = """
 UPDATE perdure.journal SET state = 'failed', starts = $4, failures = $5, unsure = $6, outcome = $7
@@ -108,7 +116,7 @@ class Page:
     async def claim(self, entry: Entry, *, despite_others: bool) -> bool:
         mine = (self.run, self.attempt, self.call, self.token)
         if self.slot is None:
-            return bool(await self._database.value(_CLAIM_READ, *self._place, *mine))
+            return bool((await self._database.row_together(_CLAIM_READ, *self._place, *mine))[0])
         rest = (entry.generation, despite_others)
         return bool(await self._database.value(_CLAIM_WRITE, *self._place, self.slot, self.deed, *mine, *rest))
 
@@ -129,9 +137,10 @@ class Page:
         return bool(await self._database.value(query, *self._place))
 
     async def save(self, outcome: Outcome, undoes: str | None) -> Entry:
-        mine = (self.call, self.token, self.run, self.attempt, outcome.encode(), undoes)
-        row = await self._database.row(_SAVE, *self._place, *mine)
-        entry = await self.read() if row is None else Entry.from_row(row)
+        mine = (self.call, self.token, self.run, self.attempt, outcome.encode())
+        statement = (_SAVE_UNDO, *self._place, *mine, undoes) if undoes else (_SAVE, *self._place, *mine)
+        row = await self._database.row_together(*statement)
+        entry = await self.read() if row["state"] is None else Entry(**row, outcome=outcome)
         assert entry is not None
         return entry
 

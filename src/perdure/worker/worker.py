@@ -1,6 +1,7 @@
 """A worker: it runs a project's flows and tools."""
 
 import asyncio
+import gc
 import secrets
 import signal
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
 
+import uvloop
 from opentelemetry.sdk.trace.export import SpanExporter
 from temporalio.worker import PollerBehaviorSimpleMaximum
 from temporalio.worker import Worker as TemporalWorker
@@ -98,6 +100,7 @@ class Worker:
             connection.queue,
             connection.temporal,
             connection.database,
+            connection.changes,
             models,
             toolbox,
             redactor,
@@ -180,6 +183,8 @@ def run_worker(folder: str | Path | None = None) -> None:
 
     async def main() -> None:
         async with Client(folder) as client:
+            # What is loaded by now stays for good, so the collector need not walk it again and again.
+            gc.freeze()
             await serve(client)
 
-    asyncio.run(main())
+    uvloop.run(main())

@@ -183,5 +183,8 @@ BEGIN
         END CASE;
     END LOOP;
     PERFORM pg_notify('perdure', run_id);
+    IF new_status <> 'running' THEN
+        PERFORM pg_notify('perdure', 'rests ' || run_id);
+    END IF;
     RETURN known.seq;
 END $$;

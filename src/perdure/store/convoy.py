@@ -1,0 +1,43 @@
+"""Sends the same statement of many calls in one round trip, with one wait for the disk."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+Arguments = tuple[Any, ...]
+Rider = tuple[Arguments, asyncio.Future[Any]]
+
+MOST = 32
+"""So few leave in one write, and a process that freezes can't hold half a batch's locks."""
+
+
+class Convoy:
+    """One batch is under way at a time, and whoever comes meanwhile goes with the next. Nobody waits for company.
+
+    `send` gives one result for each set of arguments, in their order.
+    """
+
+    def __init__(self, send: Callable[[list[Arguments]], Awaitable[Sequence[Any]]]) -> None:
+        self._send = send
+        self._waiting: list[Rider] = []
+        self._sending: asyncio.Task[None] | None = None
+
+    async def join(self, arguments: Arguments) -> Any:
+        self._waiting.append((arguments, result := asyncio.get_running_loop().create_future()))
+        if self._sending is None or self._sending.done():
+            self._sending = asyncio.create_task(self._drain())
+        return await result
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            riders, self._waiting = self._waiting[:MOST], self._waiting[MOST:]
+            await self._carry([rider for rider in riders if not rider[1].done()])
+
+    async def _carry(self, riders: list[Rider]) -> None:
+        try:
+            results = await self._send([arguments for arguments, _ in riders]) if riders else []
+        except Exception as error:
+            results = [error] * len(riders)
+        for (_, waiter), result in zip(riders, results, strict=True):
+            if not waiter.done():
+                (waiter.set_exception if isinstance(result, Exception) else waiter.set_result)(result)
