@@ -31,7 +31,7 @@ def example(name, inputs=None):
 def test_the_payment_takes_the_signal_that_is_shown_as_one_of_its_two_votes():
     run = example("payment", {"payee": "acme", "amount": 40})
     run.machine.decide(json.loads(re.search(r"--input '(.*)'", TEXT)[1]), run.now)
-    assert run.decide("review", by="bo").calls[-1][1]["args"]["text"] == "acme 40\n"
+    assert run.decide("review", by="controller").calls[-1][1]["args"]["text"] == "acme 40\n"
 
 
 def test_the_shipment_keeps_an_early_delivery_and_notices_a_lost_one():
@@ -46,5 +46,5 @@ def test_the_report_is_withdrawn_after_its_failure_is_told():
 
 def test_the_settings_are_valid():
     groups, schedules = map(tomllib.loads, blocks("toml"))
-    assert Config(**groups).groups == {"finance": ["ada", "bo"]}
+    assert Config(**groups).groups == {"finance": ["buyer", "controller"]}
     assert parse_schedule(schedules["morning"], "morning").inputs == {"limit": 10}

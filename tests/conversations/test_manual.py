@@ -32,9 +32,9 @@ def test_the_page_runs_and_each_command_finds_the_session_where_the_last_left_it
     assert model.requests[-1]["messages"][0]["content"] == "Coffee again"
     printed = run_script(project, project.write("talk.py", block("python")))
     assert printed == "asking How many cups?\nreply 3 coming up.\ndone \n"
-    assert perdure(project, "sessions", "monday", "--user", "ada").stdout.endswith("> 3\n3 coming up.\n")
-    assert perdure_json(project, "memory", "search", "--user", "ada") == [{"key": "cups", "value": 3, "score": 1}]
-    assert perdure(project, "erase", "ada").stdout == "Erased ada: 1 session, 2 messages, 1 run, 1 fact.\n"
+    assert perdure(project, "sessions", "monday", "--user", "u-17").stdout.endswith("> 3\n3 coming up.\n")
+    assert perdure_json(project, "memory", "search", "--user", "u-17") == [{"key": "cups", "value": 3, "score": 1}]
+    assert perdure(project, "erase", "u-17").stdout == "Erased u-17: 1 session, 2 messages, 1 run, 1 fact.\n"
 
 
 def test_a_terminal_shows_the_reply_while_it_is_written_and_obeys_none_of_it(project, cafe, model):

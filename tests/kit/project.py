@@ -14,6 +14,8 @@ from pathlib import Path
 from perdure import Client
 
 REPO = Path(__file__).parents[2]
+# Public data sets, which the repository does not hold. The tests that read them skip without it.
+REFERENCE_DATA = Path(os.environ.get("REFERENCE_DATA", REPO / "reference-data"))
 
 
 class Project:

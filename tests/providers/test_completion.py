@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from perdure.core.plain import encode
 from perdure.providers.completion import Completion
 from perdure.testing import Raw
+from tests.kit.project import REFERENCE_DATA
 
-RECORDED = Path(__file__).parents[3] / "shared/data/model-replies/replies.jsonl"
+RECORDED = REFERENCE_DATA / "model-replies/replies.jsonl"
 REPLIES = [json.loads(line) for line in RECORDED.read_text("utf-8").splitlines()] if RECORDED.exists() else []
 
 
@@ -20,7 +21,7 @@ def stream(*deltas):
     return "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks).encode()
 
 
-@pytest.mark.skipif(not REPLIES, reason="the recorded replies are not on this machine")
+@pytest.mark.skipif(not REPLIES, reason="REFERENCE_DATA names no folder of recorded replies")
 @pytest.mark.parametrize("recorded", REPLIES, ids=lambda recorded: Path(recorded["source"]).stem)
 async def test_recorded_replies_of_real_providers_are_read(server, ask, recorded):
     body = recorded["body"]

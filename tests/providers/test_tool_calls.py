@@ -1,6 +1,5 @@
 import json
 import re
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -8,8 +7,9 @@ from hypothesis import strategies as st
 
 from perdure.providers.tool_calls import wire_names
 from perdure.testing import Say
+from tests.kit.project import REFERENCE_DATA
 
-DATA = Path(__file__).parents[3] / "shared/data/tool-calls"
+DATA = REFERENCE_DATA / "tool-calls"
 TOOLS = [{"name": "activities.billing.refund", "description": "Pay back."}, {"name": "mcp:files/read"}]
 LEGAL = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
@@ -77,7 +77,7 @@ def json_schema(written):
     return json.loads(re.sub("|".join(spelt), lambda match: spelt[match[0]], json.dumps(written)))
 
 
-@pytest.mark.skipif(not DATA.exists(), reason="the public tool schemas are not on this machine")
+@pytest.mark.skipif(not DATA.exists(), reason="REFERENCE_DATA names no folder of tool schemas")
 @pytest.mark.parametrize("name", ["live_parallel", "live_parallel_multiple"])
 async def test_real_tool_schemas_and_their_calls_pass_through(server, ask, name):
     cases, answers = [
