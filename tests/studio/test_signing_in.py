@@ -15,5 +15,6 @@ async def test_only_a_good_key_signs_in_and_a_revoked_one_signs_out(studio):
     await expect(page.get_by_role("link", name="Canvas")).to_have_count(0)
 
     await tokens.revoke("audit")
-    await page.get_by_role("link", name="Runs").dispatch_event("click")
+    # Any request finds out, so the page may have done so already.
+    await page.evaluate("document.querySelector('a[href=\"/runs\"]')?.click()")
     await expect(page.get_by_role("heading", name="Sign in")).to_be_visible()

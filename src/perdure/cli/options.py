@@ -80,9 +80,10 @@ def asynchronous(command: AsyncCommand) -> Callable[..., int | None]:
 
     @wraps(command)
     def run(*arguments: Any, **options: Any) -> int | None:
-        import uvloop
+        # Not uvloop, which would leave the terminal in non-blocking mode.
+        import asyncio
 
-        return uvloop.run(command(*arguments, **options))
+        return asyncio.run(command(*arguments, **options))
 
     return run
 

@@ -175,6 +175,8 @@ async def serve(client: Client) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, begin_draining)
     async with Worker(client, grace=DRAIN_SECONDS):
+        # What is loaded by now stays for good, so the collector need not walk it again and again.
+        gc.freeze()
         await stop.wait()
 
 
@@ -183,8 +185,6 @@ def run_worker(folder: str | Path | None = None) -> None:
 
     async def main() -> None:
         async with Client(folder) as client:
-            # What is loaded by now stays for good, so the collector need not walk it again and again.
-            gc.freeze()
             await serve(client)
 
     uvloop.run(main())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from perdure.cli.options import connected, json_option
+from perdure.cli.options import connected, json_option, open_client
 from perdure.cli.output import note, print_json, say
 
 if TYPE_CHECKING:
@@ -119,8 +119,13 @@ def down(as_json: bool) -> None:
 
 
 @click.command()
-@connected
-async def worker(client: "Client") -> None:
+def worker() -> None:
     """Run this project's flows until stopped. Start any number."""
-    await _check_settings(client)
-    await _serve(client)
+    import uvloop
+
+    async def work() -> None:
+        async with open_client() as client:
+            await _check_settings(client)
+            await _serve(client)
+
+    uvloop.run(work())
