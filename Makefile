@@ -19,7 +19,7 @@ demo: $(READY)
 	@$(BIN)/perdure demo
 
 test: $(READY)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff format --check .

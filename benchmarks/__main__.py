@@ -15,7 +15,7 @@ EVERYTHING = [*WORKLOADS, "kill"]
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--workloads", nargs="+", choices=EVERYTHING, default=EVERYTHING)
 parser.add_argument("--systems", nargs="+", choices=CONTESTANTS, default=list(CONTESTANTS))
-parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--rounds", type=int, help="3 by default, and 1 for the largest map")
 parser.add_argument("--lean", action="store_true", help="give the peers the cheapest way to use the openai client")
 parser.add_argument("--chart", type=Path, metavar="FILE.png")
 options = parser.parse_args()
@@ -25,7 +25,7 @@ signal.signal(signal.SIGTERM, signal.default_int_handler)
 results: report.Results = {}
 for workload in filter(WORKLOADS.__contains__, options.workloads):
     names = [name for name in WORKLOADS[workload].contestants if name in options.systems]
-    for name in names * options.rounds:
+    for name in names * (options.rounds or WORKLOADS[workload].rounds):
         trial = run_trial(name, workload, lean=options.lean)
         results.setdefault(workload, {}).setdefault(name, []).append(trial)
         cpu = ", ".join(f"{part} {used / WORKLOADS[workload].steps * 1000:.2f}" for part, used in trial.cpu.items())
@@ -33,6 +33,6 @@ for workload in filter(WORKLOADS.__contains__, options.workloads):
 
 print(*report.table(results), sep="\n")
 if "kill" in options.workloads:
-    print("", *recovery.table(options.rounds), sep="\n")
+    print("", *recovery.table(options.rounds or 3), sep="\n")
 if options.chart:
     report.draw(results, options.chart)

@@ -33,6 +33,7 @@ class Workload:
     runs: int = 1
     at_once: int = 1
     delay: float = 0
+    rounds: int = 3
 
     @property
     def steps(self) -> int:
@@ -72,5 +73,5 @@ WORKLOADS = {
     "agent-200": Workload("Agent, 200 turns", "agent", _AGENTS, size=200),
     "map-1000": Workload("Map of 1,000", "map", _CHAINS, size=1000),
     # Plain Temporal would pass its limit of 51,200 history events.
-    "map-10000": Workload("Map of 10,000", "map", ("perdure", "langgraph", "dbos"), size=10_000),
+    "map-10000": Workload("Map of 10,000", "map", ("perdure", "langgraph", "dbos"), size=10_000, rounds=1),
 }

@@ -16,6 +16,7 @@ async def main(name: str, workload: str) -> None:
     async with import_module(f"benchmarks.contestants.{CONTESTANTS[name].module}").serve(name) as contestant:
         await WORKLOADS[workload].run(contestant, warm_up=True)
         gc.freeze()
+        gc.set_threshold(20_000)
         print("ready", flush=True)
         await asyncio.to_thread(sys.stdin.readline)
         began = time.perf_counter()
@@ -24,5 +25,5 @@ async def main(name: str, workload: str) -> None:
         await asyncio.to_thread(sys.stdin.readline)
 
 
-# As `perdure worker` runs. The peers get the same.
+# The loop and the collector's settings are those of `perdure worker`. The peers get the same.
 uvloop.run(main(*sys.argv[1:]))

@@ -108,3 +108,19 @@ async def test_short_calls_that_end_in_any_order_replay(project, model, working)
         await await_close(working.connection, run.id)
         for history in await executions(working, run):
             await replayer.replay_workflow(history)
+
+
+async def test_a_strained_worker_stretches_its_tasks_and_still_hears_a_cancel(project, model, monkeypatch):
+    monkeypatch.setattr("perdure.activities.strain.Strain.level", 1)
+    monkeypatch.setattr("perdure.activities.calls.SLACK_SECONDS", 1000)
+    model.respond = lambda body: Say("Again.", delay=0.2)
+    flow = project.flow("nodes: {on: {type: loop, max: 500, nodes: {ask: {type: llm, prompt: 'Round {{ round }}'}}}}")
+    async with project.working() as client:
+        run = await client.start(flow)
+        await until(lambda: len(model.requests) >= 16)
+        history = await client.connection.temporal.get_workflow_handle(run.id).fetch_history()
+        # Three seconds of calls, and only the first, whose time was not known, was queued.
+        assert sum(event.HasField("activity_task_scheduled_event_attributes") for event in history.events) == 1
+        await client.cancel(run)
+        assert (await client.wait(run)).status == "cancelled"
+        assert len(model.requests) < 36

@@ -162,6 +162,12 @@ async def _stop(tasks: list[asyncio.Task[None]]) -> None:
         await asyncio.wait(tasks, timeout=2)
 
 
+def calm_the_collector() -> None:
+    """What is loaded by now stays for good, and hundreds of live runs are costly to walk again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 async def serve(client: Client) -> None:
     """Work until SIGTERM or Ctrl-C, then drain. A second signal ends the process at once."""
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -175,8 +181,7 @@ async def serve(client: Client) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, begin_draining)
     async with Worker(client, grace=DRAIN_SECONDS):
-        # What is loaded by now stays for good, so the collector need not walk it again and again.
-        gc.freeze()
+        calm_the_collector()
         await stop.wait()
 
 

@@ -1,0 +1,16 @@
+import asyncio
+
+import asyncpg
+
+
+async def test_statements_share_a_transaction_and_a_bad_or_cancelled_one_harms_no_other(client):
+    database, query = client.connection.database, "SELECT 12 / $1::int AS share, pg_current_xact_id()::text AS xact"
+    rows = await asyncio.gather(*(database.row_together(query, number) for number in [1, 2, 3] * 20))
+    assert [row["share"] for row in rows] == [12, 6, 4] * 20 and len({row["xact"] for row in rows}) == 2
+
+    asked = [asyncio.create_task(database.row_together(query, number)) for number in (1, 0, 2, 3)]
+    await asyncio.sleep(0)
+    asked[2].cancel()
+    first, bad, cancelled, last = await asyncio.gather(*asked, return_exceptions=True)
+    assert (first["share"], last["share"]) == (12, 4)
+    assert (type(bad), type(cancelled)) == (asyncpg.DivisionByZeroError, asyncio.CancelledError)
