@@ -40,6 +40,7 @@ def table(results: Results) -> Iterator[str]:
 def draw(results: Results, path: Path) -> None:
     from matplotlib.figure import Figure
 
+    results = {workload: by_name for workload, by_name in results.items() if len(by_name) > 1}
     heights = [len(by_name) + 0.5 for by_name in results.values()]
     figure = Figure(figsize=(8, 0.3 * sum(heights) + 0.5), layout="constrained")
     panels = figure.subplots(len(results), squeeze=False, height_ratios=heights)[:, 0]
