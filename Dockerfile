@@ -7,7 +7,7 @@ COPY src src
 COPY worker.py starter.py ./
 COPY workflows workflows
 COPY activities activities
-RUN python -m venv /opt/perdure && /opt/perdure/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN python -m venv /opt/perdure && /opt/perdure/bin/pip install --no-cache-dir --constraint constraints.txt '.[knowledge]'
 
 FROM base
 RUN useradd --uid 10001 --create-home perdure && install -d -o perdure -g perdure /app/files

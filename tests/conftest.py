@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -15,6 +16,8 @@ def pytest_configure():
     for name in list(os.environ):
         if name.startswith(OUTSIDE_SETTINGS) and name not in KEPT:
             del os.environ[name]
+    # Started in the background, this process ignores Ctrl-C, and so would every command that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

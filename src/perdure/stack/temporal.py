@@ -53,7 +53,7 @@ class Temporal(Daemon):
 
     def process_options(self) -> dict[str, Any]:
         options = super().process_options()
-        # Go's collector would take a third of the server's time.
+        # Trades memory for the CPU time that the server shares with the worker.
         options["env"] |= {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
         return options
 
