@@ -7,6 +7,8 @@ import asyncio
 import time
 
 HALF_LIFE = 5.0
+HOLD_SECONDS = 5.0
+"""Full strain lasts at least this long, since the relief that it brings would end it at once."""
 
 
 class _Delay:
@@ -32,10 +34,13 @@ class Strain:
     def __init__(self) -> None:
         self._loop = _Delay(0.0005, 0.0015)
         self._queue = _Delay(0.03, 0.1)
+        self._held_until = 0.0
 
     @property
     def level(self) -> float:
-        return max(self._loop.level, self._queue.level)
+        if (level := max(self._loop.level, self._queue.level)) == 1:
+            self._held_until = time.monotonic() + HOLD_SECONDS
+        return 1 if time.monotonic() < self._held_until else level
 
     def time_the_loop(self) -> None:
         began = time.monotonic()

@@ -12,7 +12,7 @@ from perdure.starter.reconciling import reconcile
 from perdure.store import runs
 from perdure.store.changes import RECHECK_SECONDS
 
-_ASK_TEMPORAL_SECONDS = 3.0
+_ASK_TEMPORAL_SECONDS, _SELDOM_SECONDS = 5.0, 15.0
 OUTAGES = ("no_database", "no_temporal")
 
 
@@ -24,6 +24,7 @@ async def follow(connection: Connection, run: str, *, to_end: bool, steps: bool 
     recheck = RECHECK_SECONDS if steps else _ASK_TEMPORAL_SECONDS
     with connection.changes.watching(run if steps else f"rests {run}") as changed:
         row, asked, pause = await connection.row(run), time.monotonic(), 0.005
+        patience = _ASK_TEMPORAL_SECONDS
         while True:
             yield row
             if row.status not in runs.OPEN:
@@ -31,8 +32,9 @@ async def follow(connection: Connection, run: str, *, to_end: bool, steps: bool 
             resting = row.status == "waiting" and not to_end
             pause = min(pause * 2, RECHECK_SECONDS) if resting else 0.005
             try:
-                if resting or time.monotonic() - asked > _ASK_TEMPORAL_SECONDS:
-                    asked = time.monotonic()
+                if resting or time.monotonic() - asked > patience:
+                    # Ever less often: runs may be standing still because Temporal is overloaded.
+                    asked, patience = time.monotonic(), min(patience * 3, _SELDOM_SECONDS)
                     if await is_still(connection, row) and resting:
                         latest = await connection.row(run)
                         if latest.seq == row.seq and latest.status == "waiting":
