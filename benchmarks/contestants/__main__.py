@@ -16,7 +16,7 @@ async def main(name: str, workload: str) -> None:
     async with import_module(f"benchmarks.contestants.{CONTESTANTS[name].module}").serve(name) as contestant:
         await WORKLOADS[workload].run(contestant, warm_up=True)
         gc.freeze()
-        gc.set_threshold(20_000)
+        gc.set_threshold(10_000, 3, 2)
         print("ready", flush=True)
         await asyncio.to_thread(sys.stdin.readline)
         began = time.perf_counter()

@@ -165,7 +165,8 @@ async def _stop(tasks: list[asyncio.Task[None]]) -> None:
 def calm_the_collector() -> None:
     """What is loaded by now stays for good, and hundreds of live runs are costly to walk again and again."""
     gc.freeze()
-    gc.set_threshold(20_000)
+    # Full collections must still come, since a run that leaves the cache is a cycle.
+    gc.set_threshold(10_000, 3, 2)
 
 
 async def serve(client: Client) -> None:
