@@ -38,9 +38,6 @@ CARRY_BYTES = 256 * 1024
 """A larger program or state is stored in pages."""
 PAGE_BYTES = 1024 * 1024
 
-QUICK_SECONDS = 1.2
-"""Signals and cancellations wait while local activities run, so one workflow task has this long for them."""
-
 
 def pack(encoded: bytes) -> RawValue:
     """JSON as a payload. No data converter touches it, so any Temporal client and the UI read it as it is."""
@@ -49,6 +46,16 @@ def pack(encoded: bytes) -> RawValue:
 
 def pack_bytes(data: bytes) -> RawValue:
     return RawValue(Payload(metadata={"encoding": b"binary/plain"}, data=data))
+
+
+class Offer(Record):
+    """Goes with a call that the workflow's own worker may make. It is never recorded."""
+
+    at: float
+    task_began: float
+    """Both by the monotonic clock of the one process that makes the offer and answers it."""
+    expectant: bool = False
+    """The run has a timer, a request, a wait or a queued call, and only a new workflow task can tell of those."""
 
 
 class Job(Record):
@@ -61,8 +68,7 @@ class Job(Record):
     number: int = 0
     attempt: int = 1
     not_before: float | None = None
-    patience: float | None = None
-    """How long a quick call may keep its workflow task open."""
+    offer: Offer | None = None
     user: str | None = None
     step: str | None = None
     call: Call | None = None

@@ -14,3 +14,11 @@ async def test_statements_share_a_transaction_and_a_bad_or_cancelled_one_harms_n
     first, bad, cancelled, last = await asyncio.gather(*asked, return_exceptions=True)
     assert (first["share"], last["share"]) == (12, 4)
     assert (type(bad), type(cancelled)) == (asyncpg.DivisionByZeroError, asyncio.CancelledError)
+
+
+async def test_a_statement_that_lingers_takes_latecomers_along(client):
+    database, query = client.connection.database, "SELECT pg_current_xact_id()::text"
+    database.linger = lambda: 1
+    first = asyncio.create_task(database.row_together(query))
+    await asyncio.sleep(0.05)
+    assert await database.row_together(query) == await first

@@ -3,6 +3,7 @@
 import asyncio
 import random
 
+import pytest
 from temporalio.api.enums.v1 import EventType
 from temporalio.worker import Replayer
 
@@ -110,17 +111,39 @@ async def test_short_calls_that_end_in_any_order_replay(project, model, working)
             await replayer.replay_workflow(history)
 
 
-async def test_a_strained_worker_stretches_its_tasks_and_still_hears_a_cancel(project, model, monkeypatch):
-    monkeypatch.setattr("perdure.activities.strain.Strain.level", 1)
-    monkeypatch.setattr("perdure.activities.calls.SLACK_SECONDS", 1000)
+ROUNDS = "rounds: {type: loop, max: 500, nodes: {ask: {type: llm, prompt: 'Round {{ round }}'}}}"
+
+
+@pytest.fixture
+def endless_tasks(model, monkeypatch):
+    """Only news, or the SDK after 8 s, then ends a workflow task."""
+    monkeypatch.setattr("perdure.activities.calls.LONG_TASK_SECONDS", 1000)
     model.respond = lambda body: Say("Again.", delay=0.2)
-    flow = project.flow("nodes: {on: {type: loop, max: 500, nodes: {ask: {type: llm, prompt: 'Round {{ round }}'}}}}")
+
+
+@pytest.mark.parametrize(("strain", "ours"), [(1, True), (0, False)], ids=["our client", "another client"])
+async def test_a_long_task_still_hears_a_cancel(project, model, endless_tasks, monkeypatch, strain, ours):
+    monkeypatch.setattr("perdure.activities.strain.Strain.level", strain)
     async with project.working() as client:
-        run = await client.start(flow)
+        run = await client.start(project.flow(f"nodes: {{{ROUNDS}}}"))
+        handle = client.connection.temporal.get_workflow_handle(run.id)
         await until(lambda: len(model.requests) >= 16)
-        history = await client.connection.temporal.get_workflow_handle(run.id).fetch_history()
+        history = await handle.fetch_history()
         # Three seconds of calls, and only the first, whose time was not known, was queued.
         assert sum(event.HasField("activity_task_scheduled_event_attributes") for event in history.events) == 1
-        await client.cancel(run)
+        await (client.cancel(run) if ours else handle.cancel())
         assert (await client.wait(run)).status == "cancelled"
-        assert len(model.requests) < 36
+        assert len(model.requests) < 30
+
+
+async def test_a_run_that_expects_a_signal_keeps_its_tasks_short(project, model, endless_tasks, monkeypatch):
+    monkeypatch.setattr("perdure.activities.strain.Strain.level", 0)
+    async with project.working() as client:
+        run = await client.start(project.flow(f"nodes: {{go: {{type: wait, event: go}}, {ROUNDS}}}"))
+        await until(lambda: len(model.requests) >= 8)
+        await client.connection.temporal.get_workflow_handle(run.id).signal("event", {"name": "go"})
+        async for update in client.watch(run):
+            if (update.kind, update.step) == ("step_finished", "go"):
+                break
+        assert len(model.requests) < 25
+        await client.cancel(run)

@@ -80,7 +80,7 @@ class Attempt:
             return await self._unprepared(error)
         if action.signature.effect == "read":
             return await self._make(action)
-        if self._job.patience is not None:
+        if self._job.offer is not None:
             raise NotQuick
         # Each write that is redone has an undo of its own, which is no repeat of the one before.
         subject = [self._job.lineage, self.call.salt if self.call.undoes else None]

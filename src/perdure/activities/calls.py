@@ -12,6 +12,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from perdure import wire
 from perdure.activities.attempt import Attempt, NotQuick
+from perdure.activities.lookout import Lookout
 from perdure.activities.recorder import TryAgain
 from perdure.activities.services import Services
 from perdure.activities.strain import Strain
@@ -25,8 +26,8 @@ logger = logging.getLogger("perdure")
 
 HEARTBEAT_SECONDS = 1.0
 SHORT_SECONDS = 1.0
-SLACK_SECONDS = 3.0
-"""How much longer a workflow task may go on with quick calls, under full strain."""
+TASK_SECONDS, LONG_TASK_SECONDS = 1.2, 5.0
+"""Signals and timers wait while local activities run, so one workflow task has only so long for quick calls."""
 HANDED_OVER_SECONDS = 30
 """How long the end of an attempt is kept for the activity that takes over its wait."""
 MAX_FAULTS = 5
@@ -52,6 +53,8 @@ class Calls:
         self._running: dict[Key, Running] = {}
         self._timings = Timings()
         self._strain = Strain()
+        services.database.patient().linger = self._strain.linger
+        self._lookout = Lookout(services, self._strain)
 
     @activity.defn(name=wire.CALL)
     async def call(self, payload: RawValue) -> RawValue:
@@ -73,17 +76,16 @@ class Calls:
     async def quick(self, payload: RawValue) -> RawValue:
         """Make the call here and now, if it is a read that is known to be short."""
         job = wire.Job.model_validate_json(payload.payload.data)
-        assert job.call is not None and job.patience is not None
-        expected = self._timings.expected(job.call)
-        run = activity.info().workflow_id or ""
-        slack, short = self._slack(run), SHORT_SECONDS * (1 + self._strain.level)
-        if expected is None or expected > min(job.patience + slack, short) or activity.is_worker_shutdown():
+        assert job.call is not None and job.offer is not None
+        self._strain.offered_for(time.monotonic() - job.offer.at)
+        expected, short = self._timings.expected(job.call), SHORT_SECONDS * (1 + 2 * self._strain.level)
+        if expected is None or expected > min(self._time_left(job.offer), short) or activity.is_worker_shutdown():
             return wire.pack(wire.Answer(slow=expected is not None and expected > short).encode())
-        self._strain.time_the_loop()
         began, running = time.monotonic(), self._begin(job)
-        wait = max(job.patience, min(2 * expected, SHORT_SECONDS))
-        while wait > 0 and not (await asyncio.wait([running.task], timeout=wait))[0]:
-            wait = min(began + job.patience + self._slack(run) - time.monotonic(), _GLANCE_SECONDS)
+        while not (await asyncio.wait([running.task], timeout=_GLANCE_SECONDS))[0]:
+            spent = time.monotonic() - began
+            if spent > SHORT_SECONDS * (1 + 3 * self._strain.level) or self._time_left(job.offer) <= 0:
+                break
         running.handed_over = not running.task.done()
         answer = wire.Answer(holder=self.own_queue) if running.handed_over else await self._answer(running)
         answer.took = round(time.monotonic() - began, 4)
@@ -99,9 +101,13 @@ class Calls:
             del self._running[key]
         return wire.pack((await self._answer(running)).encode())
 
-    def _slack(self, run: str) -> float:
-        """None for a run that may have a signal waiting."""
-        return 0 if self._services.changes.may_be_signalled(run) else SLACK_SECONDS * self._strain.level
+    def _time_left(self, offer: wire.Offer) -> float:
+        """Of the workflow task. It may be long if the run expects nothing, or if ending it would add to a strain."""
+        open_for = time.monotonic() - offer.task_began
+        if self._lookout.has_news(activity.info().workflow_id or "", open_for):
+            return TASK_SECONDS - open_for
+        stretch = self._strain.level if offer.expectant else 1
+        return TASK_SECONDS + stretch * (LONG_TASK_SECONDS - TASK_SECONDS) - open_for
 
     def stop(self, execution: str, number: int) -> None:
         if (running := self._running.get((execution, number))) is not None:

@@ -3,10 +3,10 @@
 Calls then look slower than they are. Queuing them, at several times the cost, would only make things worse.
 """
 
-import asyncio
 import time
 
 HALF_LIFE = 5.0
+MIN_LINGER, MAX_LINGER = 0.002, 0.025
 HOLD_SECONDS = 5.0
 """Full strain lasts at least this long, since the relief that it brings would end it at once."""
 
@@ -18,33 +18,38 @@ class _Delay:
         self._calm, self._saturated = calm, saturated
         self._mean = self._at = 0.0
 
-    def _faded(self) -> float:
+    @property
+    def seconds(self) -> float:
         return float(self._mean * 0.5 ** ((time.monotonic() - self._at) / HALF_LIFE))
 
     def add(self, seconds: float) -> None:
-        mean = self._faded()
+        mean = self.seconds
         self._mean, self._at = mean + (min(seconds, 3 * self._saturated) - mean) / 32, time.monotonic()
 
     @property
     def level(self) -> float:
-        return min(max(self._faded() - self._calm, 0) / (self._saturated - self._calm), 1)
+        return min(max(self.seconds - self._calm, 0) / (self._saturated - self._calm), 1)
 
 
 class Strain:
     def __init__(self) -> None:
-        self._loop = _Delay(0.0005, 0.0015)
+        self._offers = _Delay(0.05, 0.15)
         self._queue = _Delay(0.03, 0.1)
         self._held_until = 0.0
 
     @property
     def level(self) -> float:
-        if (level := max(self._loop.level, self._queue.level)) == 1:
+        if (level := max(self._offers.level, self._queue.level)) == 1:
             self._held_until = time.monotonic() + HOLD_SECONDS
         return 1 if time.monotonic() < self._held_until else level
 
-    def time_the_loop(self) -> None:
-        began = time.monotonic()
-        asyncio.get_running_loop().call_soon(lambda: self._loop.add(time.monotonic() - began))
+    def linger(self) -> float:
+        """While calls wait their turn anyway, some of that wait is better spent gathering their statements."""
+        seconds = min(self._offers.seconds / 2, MAX_LINGER)
+        return seconds if seconds >= MIN_LINGER else 0
+
+    def offered_for(self, seconds: float) -> None:
+        self._offers.add(seconds)
 
     def queued_for(self, seconds: float) -> None:
         self._queue.add(seconds)

@@ -191,6 +191,11 @@ class Machine:
         return [request for request in map(self.request, self._run.requests) if request is not None]
 
     @property
+    def expectant(self) -> bool:
+        """Whether a timer, a decision or an event could move it on."""
+        return bool(self._run.requests or self._run.listeners) or self.next_due is not None
+
+    @property
     def status(self) -> Status:
         run, state = self._run, self.state
         if state.over and state.ending is not None:

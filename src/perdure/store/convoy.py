@@ -12,13 +12,16 @@ MOST = 32
 
 
 class Convoy:
-    """One batch is under way at a time, and whoever comes meanwhile goes with the next. Nobody waits for company.
+    """One batch is under way at a time, and whoever comes meanwhile goes with the next.
 
-    `send` gives one result for each set of arguments, in their order.
+    `send` gives one result for each set of arguments, in their order. `linger` says how long to wait for company.
     """
 
-    def __init__(self, send: Callable[[list[Arguments]], Awaitable[Sequence[Any]]]) -> None:
+    def __init__(
+        self, send: Callable[[list[Arguments]], Awaitable[Sequence[Any]]], linger: Callable[[], float]
+    ) -> None:
         self._send = send
+        self._linger = linger
         self._waiting: list[Rider] = []
         self._sending: asyncio.Task[None] | None = None
 
@@ -30,6 +33,8 @@ class Convoy:
 
     async def _drain(self) -> None:
         while self._waiting:
+            if len(self._waiting) < MOST and (seconds := self._linger()):
+                await asyncio.sleep(seconds)
             riders, self._waiting = self._waiting[:MOST], self._waiting[MOST:]
             await self._carry([rider for rider in riders if not rider[1].done()])
 

@@ -84,6 +84,8 @@ class Database:
         self._pool = pool
         self._patient = patient
         self._convoys: dict[str, Convoy] = {}
+        self.linger: Callable[[], float] = lambda: 0
+        """How long a statement of `row_together` waits for others."""
         self._twin = self if patient else Database(dsn, pool, patient=True)
 
     @classmethod
@@ -129,7 +131,7 @@ class Database:
     async def row_together(self, query: str, *args: Any) -> asyncpg.Record:
         """For a quick statement that always gives one row. It may share a transaction with others of its kind."""
         if query not in self._convoys:
-            self._convoys[query] = Convoy(partial(self._fetch_each, query))
+            self._convoys[query] = Convoy(partial(self._fetch_each, query), lambda: self.linger())
         row: asyncpg.Record = await self._convoys[query].join(args)
         return row
 

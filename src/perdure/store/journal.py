@@ -139,7 +139,9 @@ class Page:
     async def save(self, outcome: Outcome, undoes: str | None) -> Entry:
         mine = (self.call, self.token, self.run, self.attempt, outcome.encode())
         statement = (_SAVE_UNDO, *self._place, *mine, undoes) if undoes else (_SAVE, *self._place, *mine)
-        row = await self._database.row_together(*statement)
+        # A write's result waits for no company: a crash meanwhile would leave a question for a person.
+        row = await (self._database.row_together if self.slot is None else self._database.row)(*statement)
+        assert row is not None
         entry = await self.read() if row["state"] is None else Entry(**row, outcome=outcome)
         assert entry is not None
         return entry

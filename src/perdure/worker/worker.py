@@ -37,7 +37,8 @@ from perdure.workflows.run import RunWorkflow
 
 DRAIN_SECONDS = 60.0
 LATE_WRITE_SECONDS = 10.0
-WORKFLOW_TASKS = 200
+WORKFLOW_TASKS = 300
+"""With many more, a saturated worker comes round to each too seldom to end it before Temporal gives up on it."""
 
 
 class Worker:

@@ -53,13 +53,14 @@ class Calling:
         self._flights: dict[int, Flight] = {}
         self._passed_over: dict[str, int] = {}
         self._task_began = (0, 0.0)
+        self._queued = 0
         self.landed: deque[Flight] = deque()
         """Those whose queued activity is over."""
 
     def __len__(self) -> int:
         return len(self._flights)
 
-    async def start(self, number: int, call: Call, step: str | None) -> None:
+    async def start(self, number: int, call: Call, step: str | None, *, expectant: bool) -> None:
         origin, target = self._origin, call.target()
         job = wire.Job(lineage=origin.lineage, number=number, attempt=origin.attempt, user=origin.user, call=call)
         job.step = None if step == call.id else step or ""
@@ -70,9 +71,9 @@ class Calling:
         if passes or self._effects.commands_wait:
             await self._queue(flight)
             return
-        job.patience = self._patience()
+        job.offer = self._offer(expectant or self._queued > 0)
         offer = self._effects.start_local(wire.QUICK_CALL, job.encode())
-        job.patience = None
+        job.offer = None
         self._effects.in_line.append(partial(self._offered, flight, offer, self._effects.now))
 
     def cancel(self, number: int) -> None:
@@ -87,6 +88,7 @@ class Calling:
     async def take_landed(self) -> None:
         flight = self.landed.popleft()
         handle, flight.queued = flight.queued, None
+        self._queued -= 1
         assert handle is not None
         error = CancelledError() if handle.cancelled() else handle.exception()
         result = b"" if error else handle.result().payload.data
@@ -100,12 +102,12 @@ class Calling:
             cause = error.cause if isinstance(error, ActivityError) else error
             self._end(flight, _CANCELLED if isinstance(cause, CancelledError | ApplicationError) else _LOST)
 
-    def _patience(self) -> float:
-        """A wall clock is safe here: the figure goes only into a local activity's input, which is not recorded."""
-        task = workflow.info().get_current_history_length()
+    def _offer(self, expectant: bool) -> wire.Offer:
+        """A real clock is safe here: the figures go only into a local activity's input, which is not recorded."""
+        task, now = workflow.info().get_current_history_length(), time.monotonic()
         if task != self._task_began[0]:
-            self._task_began = task, time.monotonic()
-        return wire.QUICK_SECONDS - (time.monotonic() - self._task_began[1])
+            self._task_began = task, now
+        return wire.Offer(at=now, task_began=self._task_began[1], expectant=expectant)
 
     async def _offered(self, flight: Flight, offer: Handle, since: float) -> None:
         result = await self._effects.result_of(offer)
@@ -137,6 +139,7 @@ class Calling:
 
     def _send(self, flight: Flight, name: str, argument: bytes, **options: Any) -> None:
         self._effects.sent_queued(len(argument))
+        self._queued += 1
         flight.queued = workflow.start_activity(
             name,
             wire.pack(argument),

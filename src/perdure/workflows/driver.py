@@ -115,7 +115,7 @@ class Driver:
             # A pause or a cancellation that has already arrived must be in time to hold the call back.
             if self._rolling or self._signals.unread or self._cancel or (taken := machine.take_call()) is None:
                 return
-            await self._calls.start(*taken, machine.state.tasks[taken[0]].note["step"])
+            await self._calls.start(*taken, machine.state.tasks[taken[0]].note["step"], expectant=machine.expectant)
 
     async def _looked_up(self, number: int, job: bytes, started: Handle) -> None:
         result = await self._effects.local(wire.LOOKUP, job, started=started)
