@@ -121,7 +121,9 @@ class Connections:
             )
             # The real key goes in the headers. Without a placeholder the client would read OPENAI_API_KEY.
             client = openai.AsyncOpenAI(api_key="-", base_url=endpoint.address, max_retries=0, http_client=self._http)
-            self._clients[identity] = client, {"headers": _headers(client, endpoint), "params": endpoint.query}
+            options: openai.RequestOptions = {"headers": _headers(client, endpoint), "params": endpoint.query}
+            # What is left out is made or copied anew for each request. The client sends no idempotency key.
+            self._clients[identity] = client, {**options, "max_retries": 0, "idempotency_key": "", "security": {}}
         return self._clients[identity]
 
 

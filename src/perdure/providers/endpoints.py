@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
 from perdure.config import FILE_NAME, Config, ModelConfig
@@ -153,6 +153,7 @@ def _endpoint(name: str, model: str, settings: ModelConfig) -> Endpoint:
     return Endpoint(name, model, settings, url, key, key_env, ambient)
 
 
+@lru_cache
 def _is_http(url: str) -> bool:
     try:
         parts = urlsplit(url)

@@ -54,6 +54,8 @@ def explained() -> Iterator[None]:
 @cache
 def _runtime() -> Runtime:
     """Temporal's native core would write to the terminal. This sends what it says through `logging`."""
+    # It would warn of every workflow task of over 5 s, and one that is full of quick calls is meant to be that long.
+    os.environ.setdefault("TEMPORAL_WORKFLOW_TASK_DURATION_WARN_SECONDS", "8")
     forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
     return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(TelemetryFilter("WARN", "ERROR"), forwarding)))
 
