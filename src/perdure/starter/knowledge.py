@@ -122,7 +122,7 @@ class Knowledge:
         found = await asyncio.to_thread(files.list_files, listed, self._config.root)
         if not found.files and not found.failed:
             # An empty folder is more often a drive that is not mounted than a wish to empty the base.
-            named = ", ".join(map(str, listed))
+            named = ", ".join(f"'{path}'" for path in listed)
             raise InvalidError("invalid_input", f"There is no text, Markdown, HTML, PDF, Word or CSV file in {named}.")
         report = Added(knowledge=name, failed=found.failed, skipped=found.skipped)
         return await self._start(report, found.files, found.folders, metadata, model)
