@@ -2,6 +2,7 @@ import asyncio
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import psutil
@@ -108,6 +109,16 @@ async def test_a_child_gets_only_the_listed_variables_and_ends_with_the_toolbox(
     pid = (await box.call("tool", tool="mcp:shop/get_call"))["pid"]
     await box.close()
     assert not psutil.pid_exists(pid)
+
+
+async def test_a_child_cannot_put_a_secret_in_the_log(toolbox, monkeypatch, capfd):
+    monkeypatch.setenv("SHOP_TOKEN", "tok-51c2e7a90b")
+    talkative = {"command": "sh", "args": ["-c", 'echo "Refused: $SHOP_TOKEN" >&2'], "env": ["SHOP_TOKEN"]}
+    await toolbox(mcp={"shop": talkative}).refusal("tool", tool="mcp:shop/add")
+    for thread in threading.enumerate():
+        if thread.name == "perdure-mcp-stderr":
+            await asyncio.to_thread(thread.join, 30)
+    assert capfd.readouterr().err == "Refused: [redacted]\n"
 
 
 async def test_a_secret_reaches_an_http_server(toolbox, http_server, monkeypatch):

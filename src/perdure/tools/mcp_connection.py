@@ -3,8 +3,10 @@
 import asyncio
 import os
 import sys
+import threading
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TextIO
 
 import httpx2
 from mcp import Client, StdioServerParameters
@@ -13,8 +15,24 @@ from mcp.client.streamable_http import streamable_http_client
 
 from perdure.config import Config, McpConfig
 from perdure.core.plain import MAX_BYTES
+from perdure.secrets import Redactor
 from perdure.tools.hosts import credential, host_matches, secret_refused
 from perdure.tools.http_request import parse_url
+
+_LINE_CHARS = 2**20
+
+
+def _redacted_stderr(redactor: Redactor) -> TextIO:
+    """A file for a child's stderr. It is passed on until both we and the child have closed it."""
+    reading, writing = os.pipe()
+
+    def pass_on() -> None:
+        with os.fdopen(reading, encoding="utf-8", errors="replace") as lines:
+            while line := lines.readline(_LINE_CHARS):
+                print(redactor.text(line), end="", file=sys.__stderr__, flush=True)
+
+    threading.Thread(target=pass_on, name="perdure-mcp-stderr", daemon=True).start()
+    return os.fdopen(writing, "w")
 
 
 class Connection:
@@ -73,7 +91,7 @@ class Connection:
         if server.command is not None:
             env = {name: os.environ[name] for name in server.env if name in os.environ}
             child = StdioServerParameters(command=server.command, args=server.args, env=env, cwd=self._config.root)
-            transport = stdio_client(child, sys.__stderr__ or sys.stderr)
+            transport = stdio_client(child, stack.enter_context(_redacted_stderr(Redactor(self._config))))
         else:
             url, headers = parse_url(server.url), {}
             if server.secret:
