@@ -54,7 +54,8 @@ def test_a_failed_run_exits_1_and_retry_reuses_what_finished(project):
     failed = perdure(project, "run", "main", "--id", "frail", status=1).stdout
     assert "Error in second" in failed and "perdure retry frail" in failed
     project.open_gate("mended")
-    assert "reused" in perdure(project, "retry", "frail").stderr
+    assert "reused" in perdure(project, "retry", "frail", "--by", "support").stderr
+    assert "support" in [entry["by"] for entry in perdure_json(project, "audit", "frail")]
     assert len(project.ledger("look")) == 1
 
 
@@ -112,4 +113,5 @@ def test_a_sleeping_run_outlives_a_timeout_and_can_be_paused_and_cancelled(proje
     perdure(project, "resume", run)
     late = perdure(project, "wait", run, "--timeout", "1s", status=1).stderr
     assert "The time is up" in late and "timers need" in late
-    assert perdure_json(project, "cancel", run)["status"] == "cancelled"
+    assert perdure_json(project, "cancel", run, "--by", "support")["status"] == "cancelled"
+    assert "support" in [entry["by"] for entry in perdure_json(project, "audit", run)]

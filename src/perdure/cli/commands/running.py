@@ -144,7 +144,7 @@ async def retry(client: "Client", run: str, **options: Any) -> int:
     """Go on with a failed run, reusing all that finished."""
     from perdure.cli.following import follow
 
-    await client.retry(run)
+    await client.retry(run, by=options["by"])
     return await follow(client, run, **options)
 
 
@@ -159,7 +159,7 @@ async def cancel(client: "Client", run: str, **options: Any) -> int:
     """Stop a run: writes under way finish, and are then undone."""
     from perdure.cli.following import follow
 
-    await client.cancel(run)
+    await client.cancel(run, by=options["by"])
     if not client.connection.stack and not await client.workers():
         await _report_order(client, run, "stop", options["as_json"])
         return 0
