@@ -101,6 +101,30 @@ async def test_writes_are_undone_newest_first_and_a_retry_redoes_them_under_new_
     assert len({entry["key"] for entry in project.ledger() if entry["tool"] != "broken"}) == 15
 
 
+async def test_a_repair_that_fails_undoes_the_writes_of_both_tries_once_each(project, working):
+    write = "type: tool, tool: kit.put, args: {value: NAME}, undo: {tool: kit.take_back, args: {value: NAME}}"
+    flow = project.flow(f"""
+        nodes:
+          both: {{{write.replace("NAME", "both")}}}
+          plan: {{type: tool, after: both, tool: kit.broken, args: {{value: A, until: mended}}, fallback: B}}
+          old: {{if: "plan == 'B'", {write.replace("NAME", "old")}}}
+          new: {{if: "plan == 'A'", {write.replace("NAME", "new")}}}
+          confirm: {{type: tool, after: new, tool: kit.broken}}
+    """)
+    run = await working.run(flow)
+    assert (run.status, values(project, "put")) == ("completed", ["both", "old"])
+    project.open_gate("mended")
+    run = await working.wait(await working.retry(run))
+    assert (run.status, values(project, "take_back")) == ("failed", ["new", "old", "both"])
+    assert [update.step for update in await working.events(run) if update.kind == "step_undone"] == [
+        "new",
+        "old",
+        "both",
+    ]
+    await working.wait(await working.retry(run))
+    assert values(project, "take_back")[3:] == ["new", "both"]
+
+
 async def test_more_writes_than_the_state_carries_are_undone_in_order(project, working):
     flow = project.flow("""
         nodes:

@@ -1,11 +1,13 @@
 """The end of a run: its outputs or its error, then the undoing of its writes, newest first."""
 
+from typing import Any
+
 from perdure.core import budget, calls
 from perdure.core.effects import Call, Failure, Outcome
 from perdure.core.run import Run, handler
 from perdure.core.scopes import stop_task
 from perdure.core.state import Ending, Task
-from perdure.core.values import Value, item_of, length_of
+from perdure.core.values import Value, computed, item_of, length_of
 
 
 @handler("run.finished")
@@ -64,13 +66,22 @@ def end(run: Run, ending: Ending, error: Failure | None = None) -> None:
 def wind_down(run: Run) -> None:
     """The run is ending and nothing is under way."""
     state = run.state
-    if state.ending != "completed" and not state.undo_begun and (state.undo["chain"] or state.undo["tail"]):
-        state.undo_begun = True
-        run.evaluate(None, state.undo, "undo.listed")
-        return
+    if state.undo["chain"] or state.undo["tail"]:
+        if state.ending == "completed":
+            state.carried.undo = state.undo if state.repairable else None
+        elif not state.undo_begun:
+            state.undo_begun = True
+            run.evaluate(None, state.undo if state.origin.attempt == 1 else _once(entries=state.undo), "undo.listed")
+            return
     state.over = True
     error = state.error and state.error.as_json()
     run.log("run_ended", status=state.ending, outputs=state.outputs, error=error, since=state.origin.started_at)
+
+
+@computed("undo.once")
+def _once(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A write that a repair has reused is listed twice. It keeps its first place."""
+    return list({entry["call"]["salt"]: entry for entry in entries}.values())
 
 
 @handler("undo.listed")

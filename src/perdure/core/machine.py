@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 from perdure.core import budget, calls, ending, inbox, scheduler, waits
@@ -50,6 +51,8 @@ class Machine:
             self.state.now = max(self.state.now, now)
             carried = self.state.carried.model_dump(mode="json", exclude_defaults=True, exclude={"seq"}) or None
             run.log("run_started", attempt=origin.attempt, version=run.program.version, carried=carried)
+            if self.state.carried.undo is not None:
+                self.state.undo, self.state.carried.undo = deepcopy(self.state.carried.undo), None
             open_scope(run, "", run.program.root, [], run.names(origin.inputs), None, "", False)
 
     # Work.

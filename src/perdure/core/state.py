@@ -54,6 +54,8 @@ class Carried(Record):
     mailbox: list[dict[str, Any]] = []
     """Events that came before anything waited for them."""
     event_ids: list[str] = []
+    undo: Value | None = None
+    """The writes to undo, from a try that completed and may yet be repaired."""
 
 
 class Ended(Record):
