@@ -22,7 +22,8 @@ NAMES = {
     ("template", "expected"),
     [
         ("{{ order.items }}", [1, 2]),
-        ("  {{ order.paid }}\n", True),
+        ("{{ order.paid }}", True),
+        ("  {{ order.paid }}\n", "  true\n"),
         ("{{ '3' }}", "3"),
         ("is {{ order.note }} {{ order.paid }} {{ order.customer }}\n", 'is null true {"name":"Zoë"}\n'),
         ("{{ 'a' ~ order.note ~ order.items }}", "anull[1,2]"),
@@ -196,7 +197,7 @@ def test_reads_lists_free_names_and_marks_those_that_may_be_absent(template, exp
 
 
 def test_a_condition_is_bare_or_one_expression():
-    assert [as_condition(c) for c in ("a > 1", "{{ a }}\n", False)] == ["{{ a > 1 }}", "{{ a }}\n", False]
+    assert [as_condition(c) for c in ("a > 1", "{{ a }}\n", False)] == ["{{ a > 1 }}", "{{ a }}", False]
     assert render(as_condition("'{{' in a"), {"a": "{{"}) is True
     with pytest.raises(ValueError, match=r"always true.*\{\{ a > 1 \}\}"):
         as_condition("{{ a }} > 1")

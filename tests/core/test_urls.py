@@ -1,6 +1,6 @@
 import pytest
 
-from perdure.core.expressions import render
+from perdure.core.expressions import ExpressionError, render
 from perdure.core.urls import quoting_data, written_origin
 
 DATA = {"base": "http://h:1/v1", "id": "a/b?é", "host": "h:80", "evil": "h@e/", "no": False, "query": {"a": "x&"}}
@@ -36,3 +36,11 @@ def test_data_is_encoded_once_however_it_gets_in(template, url):
 )
 def test_a_host_that_data_can_change_does_not_count_as_written(url):
     assert written_origin(url) is None
+
+
+@pytest.mark.parametrize("nothing", ["", None])
+@pytest.mark.parametrize("ending", ["", "/posts", "?all"])
+def test_an_empty_segment_does_not_stand_for_the_collection(nothing, ending):
+    with pytest.raises(ExpressionError, match="required"):
+        render(quoting_data("http://h/users/{{ id }}" + ending), {"id": nothing})
+    assert render(quoting_data("http://h/{{ id }}users?q=/{{ id }}"), {"id": ""}) == "http://h/users?q=/"

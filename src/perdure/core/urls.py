@@ -1,6 +1,7 @@
 """URL templates: who chose the host, and how inserted data is kept from changing the address."""
 
 import re
+from collections import deque
 from functools import lru_cache
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
@@ -10,6 +11,7 @@ from perdure.core.expressions.syntax import parse
 
 _ORIGIN = re.compile(r"(https?://[^/?#{}\s\\]+)(?:[/?#]|$)", re.IGNORECASE)
 _IN_HOST = re.compile(r"[^/?#]*://[^/?#]*")
+_AT_SEGMENT = re.compile(r"[^?#]*[^/?#]/")
 _LEXER = Environment()
 
 
@@ -30,16 +32,17 @@ def quoting_data(url: str) -> str:
 
 
 def _rewritten(url: str) -> str:
-    tokens = ((kind, text) for _, kind, text in _LEXER.lex(url))
+    tokens = deque((kind, text) for _, kind, text in _LEXER.lex(url))
     pieces, so_far = [], ""
     blocks: list[tuple[str, str]] = []
-    for kind, text in tokens:
+    while tokens:
+        kind, text = tokens.popleft()
         if kind not in ("variable_begin", "block_begin"):
             pieces.append(text)
             so_far += text.strip() if kind == "data" else ""
             continue
         inside = []
-        while not (token := next(tokens, ("_end", "")))[0].endswith("_end"):
+        while not (token := tokens.popleft())[0].endswith("_end"):
             inside.append(token[1])
         source = "".join(inside).strip()
         if kind == "block_begin":
@@ -48,7 +51,8 @@ def _rewritten(url: str) -> str:
         else:
             # What a `set` block gathers is encoded where it is inserted.
             plain = not so_far or any(tag == "set" for tag, _ in blocks)
-            pieces.append("{{ " + (source if plain else _encoded(source, bool(_IN_HOST.fullmatch(so_far)))) + " }}")
+            following = tokens[0][1] if tokens else ""
+            pieces.append("{{ " + (source if plain else _encoded(source, so_far, following)) + " }}")
             so_far += "x"
     return "".join(pieces)
 
@@ -69,12 +73,15 @@ def _after_tag(tag: str, assigns: bool, so_far: str, blocks: list[tuple[str, str
     return so_far
 
 
-def _encoded(source: str, in_host: bool) -> str:
+def _encoded(source: str, before: str, after: str) -> str:
     tree = parse("{{ " + source + " }}").tree
     last_filter = tree.name if isinstance(tree, nodes.Filter) else None
     if last_filter == "urlencode":
         return source
     if isinstance(tree, nodes.CondExpr) and tree.expr2 is None:
         source = f"({source}) | default('')"
-    kept = ":[]" if in_host else "/" if last_filter == "safe" else ""
+    elif last_filter != "safe" and _AT_SEGMENT.fullmatch(before) and after[:1] in "/?#":
+        # An empty segment would name the whole collection.
+        source = f"({source}) | required"
+    kept = ":[]" if _IN_HOST.fullmatch(before) else "/" if last_filter == "safe" else ""
     return f"({source}) | string | urlencode" + "".join(f" | replace('%{ord(sign):X}', '{sign}')" for sign in kept)

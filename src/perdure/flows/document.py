@@ -44,13 +44,17 @@ _HINTS = (
 
 @dataclass
 class Document:
-    """`spelling` has the text of each scalar that became a number or a boolean. `blocks` are the `|` scalars."""
+    """`spelling` has the text of each scalar that became a number or a boolean.
+
+    `blocks` are the `|` scalars, and `folded` the `>` ones.
+    """
 
     file: str
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
     spelling: dict[Place, str] = field(default_factory=dict)
     blocks: set[Place] = field(default_factory=set)
+    folded: set[Place] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     spoilt: list[Place] = field(default_factory=list)
 
@@ -186,6 +190,8 @@ class _Reader:
         if event.style or event.tag:
             if event.style == "|":
                 self.document.blocks.add(place)
+            elif event.style == ">":
+                self.document.folded.add(place)
             return text
         value: Any = text
         if text in _WORDS:

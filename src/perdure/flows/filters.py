@@ -38,6 +38,7 @@ _RULES: dict[str, Rule] = {
     "keys": (("object",), array_of(STRING)),
     "combine": (("object",), {"type": "object"}),
     "dict": (("array", "object"), {"type": "object"}),
+    "required": (None, without_null),
     "int": (None, INTEGER),
     "float": (None, NUMBER),
     "abs round": (("number", "boolean"), NUMBER),

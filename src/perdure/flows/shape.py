@@ -52,7 +52,8 @@ def build_flow(document: Document) -> tuple[Flow, frozenset[str]]:
     if not isinstance(document.data, dict):
         document.report((), "bad_setting", "A flow is a mapping.", "Begin with 'name:' and 'nodes:'.")
         raise FlowError(document.problems)
-    written = {key: part for key, part in document.data.items() if part is not None or key not in Flow.model_fields}
+    data = _unpadded(document.data, (), document.blocks | document.folded)
+    written = {key: part for key, part in data.items() if part is not None or key not in Flow.model_fields}
     nodes = _nodes(document, written, ())
     flow, wrong = _validate(document, Flow, written, (), nodes)
     unsure = {str(place[0]) for place in (*wrong, *document.spoilt) if place}
@@ -71,6 +72,18 @@ def build_flow(document: Document) -> tuple[Flow, frozenset[str]]:
     if flow is None:
         raise FlowError(document.problems)
     return flow, frozenset(unsure)
+
+
+def _unpadded(data: Any, place: Place, blocks: set[Place]) -> Any:
+    """YAML ends a block with a line break, which would turn a block of one expression into text."""
+    if not blocks:
+        return data
+    if isinstance(data, dict):
+        return {key: _unpadded(part, (*place, key), blocks) for key, part in data.items()}
+    if isinstance(data, list):
+        return [_unpadded(part, (*place, index), blocks) for index, part in enumerate(data)]
+    alone = isinstance(data, str) and place in blocks and data.count("{{") == 1
+    return bare if alone and (bare := data.strip()).startswith("{{") and bare.endswith("}}") else data
 
 
 def _stand_in() -> dict[str, Node]:

@@ -186,6 +186,12 @@ def _get(meter: Meter, value: Any, key: Any, default: Any = None) -> Any:
     return default if type(found) is Missing else found
 
 
+def _required(meter: Meter, value: Any) -> Any:
+    if value is None or value == "":
+        raise ValueError(f"a value is required here, but it is {'null' if value is None else 'empty'}")
+    return value
+
+
 def _default(meter: Meter, value: Any, default_value: Any = "", boolean: bool = False) -> Any:
     return value if is_defined(value) and (value or not boolean) else default_value
 
@@ -256,6 +262,7 @@ COMPARISONS = {
 
 FILTERS: dict[str, Function] = {
     "default": _default,
+    "required": _required,
     "d": _default,
     "length": _length,
     "count": _length,

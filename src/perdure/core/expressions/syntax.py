@@ -83,7 +83,7 @@ def parse(text: str) -> Parsed:
     except (RecursionError, ValueError):
         raise ExpressionError(failure(text, 1, "the expression is too long or too deeply nested")) from None
     if len(template.body) == 1 and isinstance(output := template.body[0], nodes.Output):
-        parts = [part for part in output.nodes if not (isinstance(part, nodes.TemplateData) and part.data.isspace())]
+        parts = output.nodes
         if len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData):
             return Parsed(parts[0], path_of(parts[0]))
     return Parsed(template, None)
@@ -150,7 +150,8 @@ def as_condition(written: str | bool) -> str | bool:
         return written
     if not isinstance(written, str) or not written.strip():
         raise ValueError("a condition is an expression such as `a > 1`, or true or false")
-    braced = "{{ " + written.strip() + " }}"
+    written = written.strip()
+    braced = "{{ " + written + " }}"
     if not has_markers(written):
         return braced
     for candidate in (written, braced):
@@ -159,8 +160,8 @@ def as_condition(written: str | bool) -> str | bool:
                 return candidate
         except ExpressionError:
             # Bad syntax inside one pair of braces is reported where the names are read.
-            if candidate is written and re.fullmatch(r"\s*\{\{(?:(?!\{\{).)*\}\}\s*", written, re.DOTALL):
+            if candidate is written and re.fullmatch(r"\{\{(?:(?!\{\{).)*\}\}", written, re.DOTALL):
                 return written
-    bare = re.sub(r"""(['"]?)\{\{\s*(.*?)\s*\}\}\1""", r"\2", written.strip()[:200])
+    bare = re.sub(r"""(['"]?)\{\{\s*(.*?)\s*\}\}\1""", r"\2", written[:200])
     fix = "Write one expression" if "{%" in bare else f'Write it as one expression: "{{{{ {bare} }}}}"'
     raise ValueError(f"{quote(written)} is text, which is always true. {fix}")
