@@ -3,6 +3,7 @@
 import pytest
 
 from perdure.errors import FlowError
+from perdure.testing import Say
 
 PAY = [[("kit.pay", {"amount": 5})], "done"]
 
@@ -48,6 +49,7 @@ def test_auto_approve_lets_only_what_it_names_through(agent):
         ("tools: 'mcp:desk'", "unknown_server"),
         ("tools: 'flow:absent'", "unknown_flow"),
         ("approvers: '{{ run.user }}'", "bad_setting"),
+        ("approvers: []", "bad_setting"),
     ],
 )
 def test_the_checker_refuses(agent, settings, code):
@@ -93,6 +95,27 @@ def test_a_delegates_failure_goes_back_to_the_model(agent):
     flows = {"helper": "nodes: {n: {type: tool, tool: kit.broken, args: {value: disk}}}"}
     run = agent("tools: 'flow:helper'", [[("flow:helper", {})], "done"], flows=flows)
     assert run.outputs["answer"] == "done" and "broken on disk" in run.told[0]
+
+
+def test_a_rejection_inside_a_delegate_goes_back_to_the_model(agent):
+    body = "{ok: {type: approval, title: Pay}, pay: {type: tool, after: ok, tool: kit.pay, args: {amount: 5}}}"
+    flows = {"helper": f"nodes: {{each: {{type: map, over: [1], result: 1, nodes: {body}}}}}"}
+    run = agent("tools: 'flow:helper'", [[("flow:helper", {})], "done"], flows=flows)
+    run.decide(run.requests[0].id, "rejected", comment="too much")
+    assert run.ran == [] and "ada rejected" in run.told[0] and "too much" in run.told[0]
+
+
+async def test_a_model_that_will_not_conclude_still_leaves_by_exhausted(project, model, working):
+    model.respond = lambda body: Say(calls=[(model.requests[0]["tools"][0]["function"]["name"], {"value": "clue"})])
+    run = await working.run(
+        project.flow("""
+            nodes:
+              a: {type: agent, prompt: Go., tools: kit.look, max_turns: 2, retry: {attempts: 1}}
+              early: {type: value, after: a.exhausted, value: "{{ a }}"}
+            outputs: {early: "{{ early }}"}
+        """)
+    )
+    assert "clue" in run.outputs["early"] and [warning.code for warning in run.warnings] == ["exhausted"]
 
 
 def test_it_can_ask_the_user(agent):

@@ -1,5 +1,6 @@
 import pytest
 
+from perdure.core.expressions import render
 from perdure.errors import FlowError
 from perdure.flows.document import read_document
 
@@ -10,6 +11,11 @@ def test_words_times_dates_and_ids_stay_text():
         "on": ["no", "Yes", "off", "12:30", "2024-01-02", "007", "1_000", ".inf", "1", "2"],
         "1": [True, None, -3, 31, 1.5, 1000.0],
     }
+
+
+def test_an_empty_list_of_approvers_is_refused(project):
+    with pytest.raises(FlowError, match="'approvers' is empty"):
+        project.load("name: f\nnodes: {a: {type: approval, title: Go, approvers: []}}")
 
 
 def test_a_mapping_can_merge_an_alias():
@@ -25,6 +31,13 @@ def test_how_a_file_was_saved_does_not_change_its_version(project, refund):
 def test_a_number_where_text_is_wanted_keeps_its_spelling(project):
     flow = project.load("name: 2024\nnodes:\n  a: {type: llm, prompt: true, model: 1.10}").flow
     assert (flow.name, flow.nodes["a"].prompt, flow.nodes["a"].model) == ("2024", "true", "1.10")
+
+
+def test_a_block_of_one_expression_keeps_its_type_and_quoted_text_its_line_break(project):
+    values = ["|\n      {{ 1 }}", ">\n      {{ 1 +\n      1 }}", '"{{ 1 }}\\n"', "|\n      {{ 1 }} {{ 2 }}"]
+    nodes = "".join(f"  n{at}:\n    type: value\n    value: {value}\n" for at, value in enumerate(values))
+    flow = project.load(f"name: f\nnodes:\n{nodes}").flow
+    assert [render(node.value, {}) for node in flow.nodes.values()] == [1, 2, "1\n", "1 2\n"]
 
 
 NODE = "name: f\nnodes:\n  a:\n    type: llm\n"

@@ -175,6 +175,9 @@ class Node(Settings):
     def announce(self, step: "Step", request: "Request", event: str) -> None:
         """One of the step's requests has opened, is due or has escalated."""
 
+    def rejected_within(self, step: "Step", key: str, by: str, comment: str) -> None:
+        """An approval was rejected somewhere inside the body or flow that the step began under this key."""
+
     def substitute(self, written: "Value") -> "Value":
         """The result that a fallback, or a fork's replacement, stands for."""
         return written

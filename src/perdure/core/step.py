@@ -166,6 +166,13 @@ class Step:
         names = self._run.names(inputs)
         open_scope(self._run, f"{self._within(key)}.", self.subflow_key(flow), [], names, self.id, key, guarded)
 
+    def report_rejection(self, by: str, comment: str) -> None:
+        scope = self.scope
+        while scope.step is not None:
+            outer = Step(self._run, scope.step)
+            outer.node.rejected_within(outer, self._run.state.tasks[scope.task].note, by, comment)
+            scope = outer.scope
+
     def note(self, kind: str) -> None:
         self._run.log(kind, step=self.id)
 

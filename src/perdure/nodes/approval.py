@@ -73,6 +73,8 @@ class Approval(Asking):
             )
         else:
             verdict = value["is"]
+            if verdict["decision"] == "rejected":
+                step.report_rejection(verdict["by"], verdict["comment"])
             said = {name: inline(verdict[name]) for name in ("decision", "by", "comment", "votes")}
             data = edited(data=step.memo["data"], edits=inline(verdict["data"] or {}))
             step.finish(fields(**said, data=data), verdict["decision"], approved=verdict["decision"] == "approved")

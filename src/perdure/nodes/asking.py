@@ -41,6 +41,12 @@ def _heading(title: Any, approvers: list[Any], later: list[Any]) -> dict[str, An
     return {"title": text, "approvers": people(approvers), "escalate_to": people(later)}
 
 
+def check_someone(check: Check, node: Node, approvers: list[str]) -> None:
+    if "approvers" in node.model_fields_set and not approvers:
+        fix = "Name someone, or leave it out to let anyone decide."
+        check.problem(("approvers",), "bad_setting", "'approvers' is empty.", fix)
+
+
 class Asking(Node):
     title: str
     approvers: Names = []
@@ -56,6 +62,7 @@ class Asking(Node):
         check.infer(("title",), self.title)
         people = array_of(union(STRING, array_of(STRING)))
         check.expect(("approvers",), self.approvers, people)
+        check_someone(check, self, self.approvers)
         if self.escalate:
             check.expect(("escalate", "to"), self.escalate.to, people)
             if self.timeout and self.escalate.after >= self.timeout:

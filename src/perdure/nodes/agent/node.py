@@ -15,6 +15,7 @@ from perdure.nodes.agent.conversation import Conversation
 from perdure.nodes.agent.kinds import FLOW, PLAN, covers, kind_of
 from perdure.nodes.agent.progress import Progress
 from perdure.nodes.agent.turn import Turn, part
+from perdure.nodes.asking import check_someone
 from perdure.nodes.llm import Llm
 
 CATALOG_BYTES = 16 * 1024
@@ -61,6 +62,7 @@ class Agent(Llm):
             for name in meant:
                 if kind_of(name).listed:
                     check.tool(("auto_approve", at), name)
+        check_someone(check, self, self.approvers)
         for at, name in enumerate(self.approvers):
             if "{{" in name or not name.strip():
                 check.problem(("approvers", at), "bad_setting", "An agent's approvers are plain names or groups.")
@@ -140,14 +142,22 @@ class Agent(Llm):
             case [_, index, *stage] if index.isdigit():
                 Turn(self, step).recover(index, "".join(stage), error)
                 self._go_on(step)
+            case [_] if error.code == "empty_answer" and "closing" in step.memo:
+                # Told to conclude, the model only asked for tools again.
+                self._give_up(step, step.memo["closing"])
             case _ if error.code == "context_too_long":
                 step.fail_with(error.code, f"{error.message} The agent's 'context' is {self.context}; lower it.")
             case _:
                 step.fail(error)
 
     def overdue(self, step: Step) -> None:
-        known = Conversation(self, step).findings() if self.answer_schema() is None else NULL
-        self._leave(step, known, "its deadline has passed")
+        self._give_up(step, "its deadline has passed")
+
+    def rejected_within(self, step: Step, key: str, by: str, comment: str) -> None:
+        Turn(self, step).note_rejection(key.split(":")[1], by, comment)
+
+    def _give_up(self, step: Step, why: str) -> None:
+        self._leave(step, Conversation(self, step).findings() if self.answer_schema() is None else NULL, why)
 
     def _go_on(self, step: Step) -> None:
         if (ended := Turn(self, step).end()) is None:

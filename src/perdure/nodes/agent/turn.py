@@ -13,6 +13,8 @@ from perdure.nodes.agent.kinds import ASK, PLAN, covers, kind_of
 if TYPE_CHECKING:
     from perdure.nodes.agent.node import Agent
 
+MAX_REJECTIONS = 5
+
 
 def part(value: Value, *path: str | int) -> Value:
     """A part of a settled value: at once if it is inline, so that the rest is not carried along."""
@@ -87,6 +89,12 @@ class Turn:
         else:
             call.update(result=inline({"failure": error.message}), problem=error.message)
 
+    def note_rejection(self, index: str, by: str, comment: str) -> None:
+        """A flow that skips what was rejected still gives outputs, and those would pass for success."""
+        call = self._memo["calls"][index]
+        # Sorted, since the order of the decisions must not change the next request.
+        call["rejections"] = sorted({*call.get("rejections", ()), words.rejection_within(by, comment)})[:MAX_REJECTIONS]
+
     def end(self) -> Ended | None:
         """None while a call is under way."""
         if not all("result" in call for call in self._memo["calls"].values()):
@@ -95,7 +103,7 @@ class Turn:
         problems = [call["problem"] for call in calls.values() if "problem" in call]
         worked = any("begun" in call and "problem" not in call for call in calls.values())
         begun = [call for call in calls.values() if "begun" in call]
-        results = {index: _with_comment(call["result"], call.get("comment")) for index, call in calls.items()}
+        results = {index: _with_remarks(call) for index, call in calls.items()}
         size = size_of(reply) + sum(self._size(call["result"]) for call in calls.values())
         marks = [(call["mark"], fingerprint(call.get("whole", call["result"]))) for call in begun]
         return Ended(part(reply, "message"), results, marks, problems[-1] if problems and not worked else None, size)
@@ -143,11 +151,10 @@ class Turn:
         return part(self._memo["reply"], "message", "tool_calls", int(index), "function", *path)
 
 
-def _with_comment(result: Value, comment: str | None) -> Value:
-    if not comment:
+def _with_remarks(call: dict[str, Any]) -> Value:
+    result: Value = call["result"]
+    if not (remarks := {name: call[name] for name in ("comment", "rejections") if call.get(name)}):
         return result
-    return (
-        fields(**result["fields"], comment=inline(comment))
-        if "fields" in result
-        else inline({**result["is"], "comment": comment})
-    )
+    if "fields" in result:
+        return fields(**result["fields"], **{name: inline(remark) for name, remark in remarks.items()})
+    return inline(result["is"] | remarks)

@@ -30,7 +30,15 @@ def cut(text: str, chars: int) -> str:
 
 
 def rejection(by: str, comment: str) -> str:
-    return f"Not run: {by} rejected it." + (f" Their comment: {comment}" if comment else "")
+    return f"Not run: {by} rejected it.{_their(comment)}"
+
+
+def rejection_within(by: str, comment: str) -> str:
+    return f"{by} rejected an approval in this flow, so what needed it was not done.{_their(comment[:1000])}"
+
+
+def _their(comment: str) -> str:
+    return f" Their comment: {comment}" if comment else ""
 
 
 def recap(summary: str, plan: Json | None) -> str:
@@ -65,6 +73,7 @@ def _answer(result: Json, chars: int) -> str:
         text = f"The call failed.\n{as_data(result['failure'])}"
     else:
         text = result.get("said", "Not run.")
+    text = "\n".join([text, *result.get("rejections", ())])
     return text + (f"\nThe approver's comment: {result['comment']}" if "comment" in result else "")
 
 
