@@ -81,6 +81,17 @@ def test_null_can_be_refused_in_a_field_that_may_be_left_out():
         )
 
 
+@pytest.mark.parametrize(
+    ("form", "good", "bad"),
+    [("date", "2020-02-29", "2020-02-30"), ("date-time", "2020-01-01T10:00:00", "soon"), ("time", "10:00", "25:00")],
+)
+def test_dates_and_times_must_exist(form, good, bad):
+    assert conform(good, {"type": "string", "format": form}) == good
+    with pytest.raises(Mismatch, match=form):
+        conform(bad, {"type": "string", "format": form})
+    assert conform("PT1.5S", {"type": "string", "format": "duration"}) == "PT1.5S"
+
+
 def test_a_nested_schema_keeps_its_references():
     schema = to_schema({"trees": [TREE]})
     assert conform({"trees": [{"kids": [{}]}]}, schema) == {"trees": [{"kids": [{"kids": None}]}]}

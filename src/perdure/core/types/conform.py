@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from perdure.core.types.formats import FORMATS
 from perdure.core.types.schema import ANY, Schema, array_of, kind_of, options
 from perdure.errors import PerdureError, suggest
 
@@ -34,7 +35,9 @@ def _compile(schema: str) -> "Validator":
     # Imported late: most flows are checked without it.
     import jsonschema_rs
 
-    return jsonschema_rs.validator_for(json.loads(schema), offline=True, mask="the value")
+    return jsonschema_rs.validator_for(
+        json.loads(schema), offline=True, mask="the value", validate_formats=True, formats=FORMATS
+    )
 
 
 def conform(value: Any, schema: Schema, *, limit: int = MAX_CAUSES, null_is_absent: bool = True) -> Any:
