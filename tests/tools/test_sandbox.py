@@ -15,6 +15,12 @@ async def test_arguments_are_variables_and_the_last_expression_is_the_result(too
     assert "NameError" in (await box.failure("code", code="prices")).message
 
 
+async def test_views_and_iterators_become_lists_whatever_the_code_has_named(toolbox):
+    code = "é = 'ü'; list = 1; type.keys(), {'all': (range(2), map(str, [1]), type.items(), iter([1]))}  # é"
+    made = await toolbox().call("code", code=code, args={"type": {"a": 1}})
+    assert made == [["a"], {"all": [[0, 1], ["1"], [["a", 1]], [1]]}]
+
+
 @pytest.mark.parametrize(
     ("code", "said"),
     [
@@ -32,6 +38,7 @@ async def test_arguments_are_variables_and_the_last_expression_is_the_result(too
         ("float('nan')", "NaN"),
         ("10 ** 5000", "JSON"),
         ("len", "JSON"),
+        ("import re\n{'found': re.search('a', 'a')}", "line 2: TypeError: its result holds a Match"),
     ],
 )
 async def test_code_that_breaks_a_limit_fails_for_good_and_harms_no_other(toolbox, tmp_path, monkeypatch, code, said):

@@ -24,3 +24,17 @@ def syntax_problem(code: str) -> tuple[int, str] | None:
     if not tree.body or not isinstance(tree.body[-1], ast.Expr):
         return tree.body[-1].lineno if tree.body else 1, "the code must end in an expression, which is its result"
     return None
+
+
+def with_result_passed_to(function: str, code: str) -> str:
+    """For code with no `syntax_problem`. Its lines keep their numbers."""
+    with warnings.catch_warnings(action="ignore"):
+        last = ast.parse(code).body[-1]
+    assert last.end_lineno is not None and last.end_col_offset is not None
+    lines = code.encode().splitlines(keepends=True)
+    for line, column, mark in (
+        (last.end_lineno, last.end_col_offset, "))"),
+        (last.lineno, last.col_offset, f"{function}(("),
+    ):
+        lines[line - 1] = lines[line - 1][:column] + mark.encode() + lines[line - 1][column:]
+    return b"".join(lines).decode()
