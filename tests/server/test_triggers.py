@@ -148,6 +148,32 @@ async def test_chat_flows_answer_the_openai_client(server, api, project, model):
             await client.chat.completions.create(model="gpt", messages=said("Hello"))
 
 
+async def test_conversations_of_one_token_stay_apart(server, api, project):
+    text = """
+        inputs: {message: string, account: string}
+        nodes:
+          before: {type: memory, get: limit}
+          limit: {type: ask, after: before, title: "New limit?", output: integer}
+          kept: {type: memory, set: {limit: "{{ limit }}"}}
+        outputs: {reply: "{{ inputs.account }}: {{ before }} to {{ kept.limit }}"}
+    """
+    project.flow(text, "bank")
+    async with openai.AsyncOpenAI(base_url=f"{server.url}/api/v1", api_key=api.token) as client:
+        assert (await client.models.retrieve("bank")).id == "bank"
+
+        async def say(account, *texts, **options):
+            said = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
+            options |= {"model": "bank", "messages": said, "extra_body": {"inputs": {"account": account}}}
+            return (await client.chat.completions.create(**options)).choices[0].message.content
+
+        question, _ = await say("A", "Hi"), await say("B", "Hi")
+        assert await say("A", "Hi", question, "1") == "A: null to 1"
+        assert await say("B", "Hi", question, "2") == "B: null to 2"
+        for who, before in ("u-1", "null"), ("u-2", "null"), ("u-1", "3"):
+            await say("C", "Hi", safety_identifier=who)
+            assert await say("C", "Hi", question, "3", safety_identifier=who) == f"C: {before} to 3"
+
+
 @pytest.mark.parametrize(
     ("updates", "text"),
     [

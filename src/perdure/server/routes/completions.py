@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from perdure.core.plain import as_text
 from perdure.core.values import fingerprint
 from perdure.errors import FlowError, InvalidError, PerdureError
-from perdure.flows.chatting import can_chat
+from perdure.flows.chatting import can_chat, check_can_chat
 from perdure.server import catalog
 from perdure.server.context import Caller, Connected, needs
 from perdure.server.routes.chat import new_session
@@ -56,6 +56,7 @@ class ChatRequest(BaseModel):
     stream_options: StreamOptions | None = None
     n: Literal[1] | None = None
     user: str | None = None
+    safety_identifier: str | None = Field(None, description="Stands in for `user`.")
     session: str | None = Field(None, description="Go on with this session, and not with the `messages` before.")
     inputs: dict[str, Any] = Field({}, description="The flow's other inputs.")
 
@@ -66,8 +67,18 @@ async def list_models(client: Connected) -> dict[str, Any]:
     for name in sorted({*catalog.flow_files(client.config), *await catalog.deployed(client)}):
         with suppress(FlowError):
             if can_chat((await client.resolve(name)).flow):
-                models.append({"id": name, "object": "model", "created": 0, "owned_by": "perdure"})
+                models.append(_model(name))
     return {"object": "list", "data": models}
+
+
+@router.get("/models/{name}")
+async def get_model(client: Connected, name: str) -> dict[str, Any]:
+    check_can_chat((await client.resolve(await catalog.known(client, name))).flow)
+    return _model(name)
+
+
+def _model(name: str) -> dict[str, Any]:
+    return {"id": name, "object": "model", "created": 0, "owned_by": "perdure"}
 
 
 @router.post("/chat/completions", dependencies=[needs("start")], response_model=dict[str, Any], responses=EVENT_STREAM)
@@ -119,7 +130,7 @@ class _Exchange:
 
     def __init__(self, client: Client, caller: str, request: ChatRequest) -> None:
         self._client, self._caller, self._request = client, caller, request
-        self._user, self._created = request.user or caller, int(time.time())
+        self._user, self._created = request.user or request.safety_identifier, int(time.time())
         self._turns = [turn.plain() for turn in request.messages if turn.role in ("user", "assistant")]
         self._message: Message
 
@@ -129,11 +140,15 @@ class _Exchange:
         if not self._turns or self._turns[-1]["role"] != "user":
             raise InvalidError("invalid_input", "The last of the messages must be the user's.")
         *history, last = self._turns
+        user = self._user
         if session is None:
             session = new_session(self._caller, key)
             if run := await questions.take(client.connection.database, self._mark(history), session):
-                session = (await client.connection.row(run)).origin.session
-        about: dict[str, Any] = {"session": session, "user": self._user, "id": key, "by": self._caller}
+                origin = (await client.connection.row(run)).origin
+                session, user = origin.session, origin.user
+        # One token speaks for many people, so those that it does not name must not share a memory.
+        user = user or f"guest-{fingerprint([self._caller, session])[:16]}"
+        about: dict[str, Any] = {"session": session, "user": user, "id": key, "by": self._caller}
         self._message = await client.sessions.send(
             flow, last["content"], inputs=request.inputs, history=history, **about
         )
@@ -188,4 +203,6 @@ class _Exchange:
     def _mark(self, turns: list[dict[str, str]]) -> str:
         """Such clients name no session, but they send the conversation back with the answer to a question."""
         said = [[turn["role"], turn["content"].strip()] for turn in turns]
-        return fingerprint([self._client.task_queue, self._caller, self._user, self._request.model, said])
+        request = self._request
+        inputs = sorted(request.inputs.items())
+        return fingerprint([self._client.task_queue, self._caller, self._user, request.model, inputs, said])
