@@ -100,7 +100,8 @@ def test_init_writes_a_valid_project_and_overwrites_nothing(project):
     # The commented examples are valid settings too.
     lines = [line[2:] if line[2:3] == "[" or " = " in line else line for line in settings.splitlines()[2:]]
     project.write("perdure.toml", "\n".join(lines))
-    assert perdure_json(project, "validate")["flows"][0]["flow"] == "refund"
+    project.write("workflows/refund.cases/first.yaml", "inputs: {}")
+    assert [found["flow"] for found in perdure_json(project, "validate")["flows"]] == ["refund"]
     assert perdure_json(project, "init")["written"] == []
 
 

@@ -46,9 +46,10 @@ _IGNORED = "__pycache__/\n.venv/\n.env\n/files/\n"
 
 
 def flow_files(config: "Config") -> list[str]:
-    from perdure.flows.loader import FOLDER, SUFFIXES
+    from perdure.flows.loader import CASES, FOLDER, SUFFIXES
 
-    return sorted(os.path.relpath(file) for end in SUFFIXES for file in (config.root / FOLDER).rglob(f"*{end}"))
+    files = (file for end in SUFFIXES for file in (config.root / FOLDER).rglob(f"*{end}"))
+    return sorted(os.path.relpath(file) for file in files if file.parent.suffix != CASES)
 
 
 def example(name: str) -> bytes:

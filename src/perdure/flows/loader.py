@@ -18,6 +18,8 @@ from perdure.flows.source import Source
 MAX_NODES = 2000
 MAX_FLOWS = 200
 FOLDER = "workflows"
+CASES = ".cases"
+"""Ends the name of a folder of test cases."""
 SUFFIXES = (".yaml", ".yml")
 
 

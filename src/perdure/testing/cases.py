@@ -14,9 +14,7 @@ from perdure.core.node import Condition, Names, OneOrMore
 from perdure.core.usage import Usage
 from perdure.errors import FlowError, InvalidError, Problem, suggest
 from perdure.flows.document import MAX_FILE_BYTES, read_document
-from perdure.flows.loader import FOLDER, SUFFIXES
-
-CASES = ".cases"
+from perdure.flows.loader import CASES, FOLDER, SUFFIXES
 
 
 def _short(key: str) -> BeforeValidator:

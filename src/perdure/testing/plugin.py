@@ -21,8 +21,9 @@ def flow_case(request: pytest.FixtureRequest) -> Callable[..., "Trace"]:
 
     from perdure.config import load_config
     from perdure.flows import load_flow
+    from perdure.flows.loader import CASES
     from perdure.releases.outside import Outside
-    from perdure.testing.cases import CASES, Case, flow_of, read_case
+    from perdure.testing.cases import Case, flow_of, read_case
     from perdure.testing.running import Result, run_case
 
     async def run(target: Any, live: bool, folder: Path | None, written: dict[str, Any]) -> Result:

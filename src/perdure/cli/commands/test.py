@@ -105,13 +105,14 @@ def _print(report: dict[str, Any], live: bool) -> None:
 
 async def _save(config: "Config", targets: tuple[str, ...], source: str, name: str | None, as_json: bool) -> int:
     from perdure.cli.commands.history import recording_of
+    from perdure.flows.loader import CASES
     from perdure.releases.outside import Outside
     from perdure.testing import cases, saving
 
     async with recording_of(source) as recording, Outside(config) as outside:
         case = await saving.case_of(recording, outside)
     flow = cases.flow_file(targets[0] if targets else recording.program.flow.name, config)
-    file = flow.with_suffix(cases.CASES) / (re.sub(r"[^\w-]+", "-", name or recording.id) + ".yaml")
+    file = flow.with_suffix(CASES) / (re.sub(r"[^\w-]+", "-", name or recording.id) + ".yaml")
     if file.exists():
         raise InvalidError("case_exists", f"{file} exists. Give another --name.")
     cases.write_case(file, case)

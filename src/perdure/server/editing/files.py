@@ -13,8 +13,7 @@ from perdure.config import Config
 from perdure.core.plain import digest
 from perdure.errors import InvalidError, PerdureError
 from perdure.flows.document import MAX_FILE_BYTES, too_large
-from perdure.flows.loader import FOLDER, SUFFIXES
-from perdure.testing.cases import CASES
+from perdure.flows.loader import CASES, FOLDER, SUFFIXES
 
 _NAME = re.compile(rf"{FOLDER}(/\w[\w .-]{{0,79}}){{1,8}}")
 _saving = threading.Lock()

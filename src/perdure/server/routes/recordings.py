@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from perdure.errors import InvalidError, PerdureError
+from perdure.flows.loader import CASES
 from perdure.releases import comparing, export, histories, replaying
 from perdure.releases.comparing import Comparison, Difference, Verdict
 from perdure.releases.outside import Outside
@@ -132,7 +133,7 @@ async def diff_runs(site: Served, run: Segment, other: Segment) -> Compared:
 async def save_case(site: Served, run: Segment, body: NewCase) -> SavedCase:
     """Writes a case beside the flow's file. It holds the run's inputs and replies."""
     config, row = site.client.config, await site.client.connection.row(run)
-    folder = (await catalog.file_of_flow(site.client, row.flow)).with_suffix(cases.CASES)
+    folder = (await catalog.file_of_flow(site.client, row.flow)).with_suffix(CASES)
     file = folder / (re.sub(r"[^\w-]+", "-", body.name or row.id)[:60] + ".yaml")
 
     async def work(recording: Recording) -> cases.Case:
