@@ -100,6 +100,11 @@ def test_a_pdf_has_pages_and_headings_but_no_headers_or_footers(head):
     assert pieces == [(f"Article {number}\n{LONG.strip()}", number) for number in (1, 2, 3)]
 
 
+def test_a_word_broken_at_a_line_end_keeps_only_a_hyphen_of_its_own():
+    pieces, _ = parse("pdf", pdf([("Plans", "A long-term plan, for long-\nterm cus-\ntomers.")]))
+    assert "for long-term customers." in pieces[0].text
+
+
 async def test_a_scanned_page_is_named():
     pieces, warning = await read("pdf", pdf([("Leave", LONG), None]))
     assert [piece.page for piece in pieces] == [1] and warning.endswith("were not read: 2.")

@@ -24,6 +24,10 @@ _PAGE_NUMBER = re.compile(
 _UNSPACED = "\u0e00-\u0e7f\u3000-\u9fff\uff00-\uffef"
 _WRAP = re.compile(f"(?<=[{_UNSPACED}])\n(?=[{_UNSPACED}])")
 
+# PDFium joins the halves of a word that a hyphen broke, and leaves this mark between them.
+_BROKEN = re.compile(r"\b(\w+)\ufffe(\w+)")
+_COMPOUND = re.compile(r"\b(\w+)-(?=(\w+))")
+
 
 class Line(NamedTuple):
     """`bottom` and `height` are shares of the page's height."""
@@ -51,8 +55,15 @@ def blocks(data: bytes, warn: Callable[[str], None]) -> Iterator[Block]:
     if scanned := [str(at + 1) for at, body in enumerate(bodies) if pictured[at] and not body]:
         listed = ", ".join(scanned[:10]) + "…" * (len(scanned) > 10)
         warn(f"These pages hold only pictures, which were not read: {listed}.")
+    compounds = {pair for body in bodies for line in body for pair in _COMPOUND.findall(line.text.lower())}
+
+    def mended(broken: re.Match[str]) -> str:
+        """A word keeps its hyphen if the document spells it so elsewhere."""
+        return ("-" if (broken[1].lower(), broken[2].lower()) in compounds else "").join(broken.groups())
+
     for number, body in enumerate(bodies, 1):
-        yield from (Block(_WRAP.sub("", text).replace("\n", " "), page=number) for text in _paragraphs(body))
+        for text in _paragraphs(body):
+            yield Block(_BROKEN.sub(mended, _WRAP.sub("", text)).replace("\n", " "), page=number)
 
 
 def _read(page: Any) -> tuple[list[Line], bool]:
