@@ -30,6 +30,21 @@ async def test_a_write_that_was_held_up_until_its_run_ended_is_not_made(project,
     assert len(project.ledger()) == 1
 
 
+async def test_a_terminated_run_shows_so_even_if_its_worker_logs_at_that_moment(project, client, monkeypatch):
+    run = await client.start(project.flow("nodes: {review: {type: approval, title: Go}}"))
+    await client.connection.temporal.get_workflow_handle(run.id).terminate()
+    append = log.append
+
+    async def overtaken(database, batch, **options):
+        monkeypatch.setattr(log, "append", append)
+        late = {"events": [{"seq": 1, "at": 0, "kind": "execution"}], "summary": {"carried": {"seq": 1}}}
+        await append(database, batch.model_copy(update={**late, "fence": [1, 0]}), durable=False)
+        return await append(database, batch, **options)
+
+    monkeypatch.setattr(log, "append", overtaken)
+    assert (await client.get(run)).error.code == "terminated"
+
+
 async def test_the_log_is_the_history_after_workflow_tasks_fail_or_wait_long(project, working, monkeypatch):
     """Two runs at once, since each waits for one of Temporal's timeouts."""
     temporal, database = working.connection.temporal, working.connection.database

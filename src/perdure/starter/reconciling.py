@@ -33,16 +33,18 @@ async def reconcile(connection: Connection, row: runs.RunRow) -> WorkflowExecuti
     if found is not None and found.status in _LIVE:
         return found
     latest = await connection.row(row.id)
-    if latest.status not in runs.OPEN or (latest.origin.attempt, latest.heard_from) != (
-        row.origin.attempt,
-        row.heard_from,
-    ):
+    if latest.status not in runs.OPEN:
         return None
+    if (latest.origin.attempt, latest.heard_from) != (row.origin.attempt, row.heard_from):
+        return await reconcile(connection, latest)
     mark = found and await found.memo_value("perdure", "/1")
     if not latest.heard_from and not (mark and mark.endswith(f"/{row.origin.attempt}")):
         await launch(connection, latest)
-    else:
-        await _close(connection, latest, found.status.name.lower() if found and found.status else "lost")
+        return None
+    await _close(connection, latest, found.status.name.lower() if found and found.status else "lost")
+    # A worker's last entries may have come first, and then the end was not added.
+    if (after := await connection.row(row.id)).status in runs.OPEN and after.seq != latest.seq:
+        return await reconcile(connection, after)
     return None
 
 
