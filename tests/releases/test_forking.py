@@ -51,6 +51,14 @@ async def test_a_changed_write_is_approved_anew_and_then_asks(parent, working, p
     assert (await forked(working, fork)).outputs == fork.outputs
 
 
+async def test_an_item_that_the_run_never_had_cannot_be_set(project, working):
+    flow = project.flow("nodes: {each: {type: map, over: [1], nodes: {one: {type: value, value: 1}}, result: 1}}")
+    run = await working.run(flow)
+    assert (await forked(working, run, set={"each.0.one": 2})).status == "completed"
+    with pytest.raises(InvalidError, match="never ran"):
+        await working.fork(run, set={"each.5.one": 2})
+
+
 async def test_a_fork_that_fails_leaves_its_parents_write_alone(parent, working, project):
     fork = await forked(working, parent, set={"claim": {"amount": 40, "why": ""}})
     assert (fork.status, fork.error.node, project.ledger("take_back")) == ("failed", "last", [])

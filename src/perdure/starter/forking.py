@@ -16,7 +16,7 @@ from perdure.flows.result_types import Site, locate, result_type
 from perdure.nodes import Approval
 from perdure.starter import starting
 from perdure.starter.connection import Connection
-from perdure.store import runs
+from perdure.store import log, runs
 
 _APPROVED = frozenset({"approved"})
 
@@ -38,6 +38,8 @@ async def fork(
     results, rerun = dict(results or {}), [rerun] if isinstance(rerun, str) else list(rerun)
     for step in rerun:
         locate(program, step)
+    if program.version == parent.version and not inputs and len(named := [*results, *rerun]) == 1:
+        await _check_reached(connection, parent, *named)
     if both := next((step for step in results if step in rerun), None):
         raise InvalidError("invalid_input", f"'{both}' can't be both set and run again.")
     # What the parent replaced is checked again, since this version may have put an approval there.
@@ -69,6 +71,14 @@ async def fork(
     )
     await starting.launch(connection, row, program)
     return row
+
+
+async def _check_reached(connection: Connection, parent: runs.RunRow, step: str) -> None:
+    """With nothing else changed, a fork that names an item or a round which the run never had would change nothing."""
+    if parent.status == "completed" and not parent.summary.repairable and "." in step:
+        events = await log.read(connection.database, parent.id, parent.origin.first_seq, kinds=["step_started"])
+        if all(event["step"] != step for event in events):
+            raise InvalidError("invalid_input", f"Run '{parent.id}' never ran a step '{step}'.")
 
 
 def _within(step: str, steps: Iterable[str]) -> bool:
