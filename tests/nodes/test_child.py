@@ -26,10 +26,7 @@ async def parent(working):
 async def cause_of(handle):
     with pytest.raises(WorkflowFailureError) as caught:
         await handle.result()
-    error = caught.value
-    while error.cause is not None:
-        error = error.cause
-    return error
+    return caught.value.cause.cause or caught.value.cause
 
 
 async def test_the_parent_gets_small_and_large_outputs_and_the_run_is_on_record(project, working, parent):

@@ -83,5 +83,5 @@ def _changed(name: str, other: Entry, seen: Entry | None) -> Unsure:
     gave = other.outcome.value or {}
     result = f", which gave {as_text(gave['is'])[:200]}" if "is" in gave else ""
     made = f"has already made a write{result}" if other.state == "done" else "may already have made a write"
-    message = f"This step, or one like it in an earlier try, {made}. It would now call {name} once more, as shown."
+    message = f"Call {name} once more, as shown? This step, or one like it in an earlier try, {made}."
     return Unsure(message, seen.generation if seen else 0, changed=True)

@@ -13,7 +13,7 @@ _HEADINGS = {
     "approval": "Approval",
     "confirm": "Confirmation",
     "ask": "Question",
-    "write": "Unknown outcome",
+    "write": "Write in doubt",
     "undo": "Failed undo",
     "budget": "Budget",
 }
@@ -38,6 +38,7 @@ def show_request(screen: Screen, request: Request) -> None:
     votes = [one_line(vote.by + (f": {vote.comment}" if vote.comment else "")) for vote in request.votes]
     facts = {
         "Data": "" if request.data is None else _fields(request.data),
+        "Edited": f"by {one_line(request.votes[0].by)}, after the title was written" if request.revision else "",
         "Answer": describe(request.accepts or {}) if request.kind == "ask" else "",
         "If approved": "\n".join(effects),
         "So far": "\n".join(trail),

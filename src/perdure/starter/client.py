@@ -6,14 +6,14 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 from perdure import wire
 from perdure.config import load_config
 from perdure.core.flow import Flow, Program
 from perdure.core.plain import encode
 from perdure.core.state import Status
-from perdure.errors import PerdureError
+from perdure.errors import InvalidError, PerdureError
 from perdure.flows import load_flow
 from perdure.flows.chatting import can_chat
 from perdure.stack import Notice, to_stderr
@@ -163,6 +163,8 @@ class Client:
     ) -> list[Run]:
         """The newest first. `before` is the last run of the page before."""
         starting.check_name("flow", flow)
+        if status not in (None, *get_args(Status)):
+            raise InvalidError("invalid_input", f"A status is one of {', '.join(get_args(Status))}, not {status!r}.")
         cursor = None if before is None else await self.connection.row(_id(before))
 
         async def page() -> list[RunRow]:

@@ -40,6 +40,10 @@ def own_build() -> str | None:
 
 
 def check_name(what: str, name: str | None) -> None:
+    if name is not None and not isinstance(name, str):
+        raise InvalidError(
+            "invalid_input", f"The {what} must be text, not {type(name).__name__}. Pass it through str()."
+        )
     if name is not None and not (
         0 < len(name.encode(errors="replace")) <= NAME_CHARS and name.isprintable() and name == name.strip()
     ):
@@ -67,6 +71,8 @@ async def record(
     """The new run; or the one that has this id, if it was started the same way. `about` holds fields of `Origin`."""
     for what, name in (("run id", run), ("session", about.get("session")), ("user", about.get("user"))):
         check_name(what, name)
+    if run in (".", ".."):
+        raise InvalidError("invalid_input", f"The run id '{run}' can't be used, since no URL can name it.")
     chosen = flow if isinstance(flow, Chosen) else Chosen(flow)
     program = chosen.program
 

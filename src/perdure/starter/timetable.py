@@ -35,6 +35,8 @@ class Schedule(Section):
     def _one_rhythm(self) -> Self:
         if (self.cron is None) == (self.every is None):
             raise ValueError("give either 'cron' or 'every'")
+        if len(parts := (self.cron or "").partition("#")[0].split()) == 6 and "=" not in parts[0] and len(parts[5]) < 4:
+            raise ValueError("Temporal reads a sixth field of 'cron' as the year. Give five, beginning with the minute")
         if self.every is not None and self.every % 1:
             raise ValueError("'every' must be a whole number of seconds")
         if self.every is not None and self.timezone != "UTC":

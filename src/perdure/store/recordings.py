@@ -61,5 +61,7 @@ async def fence(database: Database, run: str) -> list[int]:
     return list(await database.value("SELECT fence FROM perdure.runs WHERE id = $1", run))
 
 
-async def has_version(database: Database, version: str) -> bool:
-    return bool(await database.value("SELECT true FROM perdure.versions WHERE version = $1", version))
+async def find_version(database: Database, start: str) -> str | None:
+    """The one version whose name begins so."""
+    rows = await database.fetch("SELECT version FROM perdure.versions WHERE starts_with(version, $1) LIMIT 2", start)
+    return rows[0][0] if len(rows) == 1 else None

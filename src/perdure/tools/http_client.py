@@ -146,8 +146,8 @@ def _result(hop: HttpRequest, reply: Reply) -> Any:
         output = hop.output if succeeded else None
         return {"status": status, "body": checked_result(hop.signature, _body(reply, output), output)}
     except CallError as error:
-        error.raw = printable(reply.text)
-        raise
+        message = printable(f"{_named(hop)} answered {status}. {error.message}")
+        raise CallError(error.code, message, unknown=error.unknown, raw=printable(reply.text)) from None
 
 
 def _body(reply: Reply, output: dict[str, Any] | None) -> Any:

@@ -143,6 +143,8 @@ class McpServer:
         status = connection.last_status or 200
         cause = f"it answered HTTP {status}" if status >= 400 else self._cause(error)
         hopeless = status in (401, 403) or isinstance(error, FileNotFoundError | PermissionError)
+        if isinstance(error, FileNotFoundError):
+            cause = f"there is no program '{self._settings.command}'. Its arguments belong in 'args'."
         message = printable(f"The MCP server '{self._name}' can't be used: {cause}")
         return CallError("mcp_unavailable", message, retry=not hopeless)
 

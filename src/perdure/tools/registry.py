@@ -36,7 +36,8 @@ def find_tool(name: str, config: Config) -> Tool:
     if callable(members.get(function_name)):
         raise _unknown(name, "Only a function marked @tool can be named in a flow.")
     known = [f"{module_name}.{member}" for member, value in members.items() if declaration_of(value)]
-    raise _unknown(name, suggest(name, known) or f"'{module_name}' holds no @tool function.")
+    hint = suggest(name, known) or f"'{module_name}' holds no such @tool function."
+    raise _unknown(name, f"{hint} A worker or a server sees a new one once it is restarted.")
 
 
 def _module(name: str, module_name: str, config: Config) -> ModuleType:

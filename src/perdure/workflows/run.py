@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from temporalio import workflow
 from temporalio.common import RawValue, SearchAttributeKey
-from temporalio.exceptions import ApplicationError, CancelledError
+from temporalio.exceptions import ActivityError, ApplicationError, CancelledError
 
 import perdure.nodes  # noqa: F401  (a program names node kinds)
 from perdure import wire
@@ -100,4 +100,8 @@ class RunWorkflow:
     async def _prepare(self, launch: bytes) -> list[bytes]:
         scheduled = workflow.info().typed_search_attributes.get(_SCHEDULED)
         request = [launch.decode(errors="replace"), scheduled and scheduled.timestamp()]
-        return [part.encode() for part in decode(await self._effects.queued(wire.PREPARE, encode(request), 60))]
+        try:
+            return [part.encode() for part in decode(await self._effects.queued(wire.PREPARE, encode(request), 60))]
+        except ActivityError as error:
+            # So that a parent finds the code where it finds that of any other failure.
+            raise error.cause or error from None

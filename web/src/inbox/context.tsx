@@ -40,7 +40,7 @@ export function Effects({ effects, aside }: { effects: Request["effects"]; aside
   );
 }
 
-export function Votes({ request: { votes, quorum } }: { request: Request }) {
+export function Votes({ request: { votes, quorum, revision } }: { request: Request }) {
   return (
     <Card
       title="Votes"
@@ -62,6 +62,11 @@ export function Votes({ request: { votes, quorum } }: { request: Request }) {
             </span>
           </li>
         ))}
+        {revision > 0 && (
+          <li className="toned prose" data-tone="warn">
+            {votes[0]?.by} edited the data after the title was written.
+          </li>
+        )}
         <li className="muted small">
           {votes.length ? "An edit clears these votes, since they were for other data." : "Nobody has voted yet."}
         </li>

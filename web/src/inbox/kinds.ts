@@ -26,7 +26,7 @@ export const KINDS: Record<Request["kind"], Kind> = {
   confirm: { name: "Confirmation", icon: CircleQuestionMark, tone: "violet", data: "Details" },
   ask: { name: "Question", icon: MessageCircleQuestionMark, tone: "teal", data: "Details", form: "Your answer" },
   write: {
-    name: "Unknown outcome",
+    name: "Write in doubt",
     icon: TriangleAlert,
     tone: "warn",
     data: "The call in doubt",

@@ -13,7 +13,8 @@ type Change = { kind: "inputs" } | { kind: "edit" | "rerun"; step: string; resul
 const ABOUT = {
   inputs: "A new run starts with these inputs. It reuses each call that comes out the same.",
   edit: "A new run takes this result for the step. It reuses each call that comes out the same.",
-  rerun: "A new run does this step afresh, and whatever that changes. If the step writes, it writes again.",
+  rerun:
+    "A new run does this step afresh, and whatever that changes. If the step writes, it asks before it writes again.",
 };
 
 export function ForkDialog({

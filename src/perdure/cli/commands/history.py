@@ -179,10 +179,11 @@ async def diff(before: str, after: str, as_json: bool) -> int:
 async def _version(written: str) -> "Program | None":
     if written.endswith((".yaml", ".yml")):
         return _load(written)
-    if not re.fullmatch("[0-9a-f]{12}", written):
+    if not re.fullmatch("[0-9a-f]{8,12}", written):
         return None
     from perdure.store import recordings, runs
 
     async with open_client() as client:
         database = client.connection.database
-        return await runs.program(database, written) if await recordings.has_version(database, written) else None
+        version = await recordings.find_version(database, written)
+        return None if version is None else await runs.program(database, version)

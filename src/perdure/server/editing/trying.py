@@ -78,7 +78,7 @@ async def try_node(config: Config, program: Program, node: list[str], values: di
     except TimeoutError:
         raise PerdureError("too_slow", f"A node that runs alone has {SECONDS} seconds. Run the flow instead.") from None
     passage = trace.steps.get(site.name)
-    why = "It needs a person, an event or the database, which it has only when the flow is run." if trace.gaps else None
+    why = "It needs a person or an event, which it has only when the flow is run." if trace.gaps else None
     if passage and passage.status == "skipped":
         why = "It was skipped, since its 'if' is false."
     return Tried(
