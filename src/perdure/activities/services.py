@@ -9,7 +9,7 @@ from temporalio.client import Client
 
 from perdure.activities.reporter import Reporter
 from perdure.config import Config
-from perdure.core.resolve import Cache, Resolver, new_cache
+from perdure.core.resolve import Cache, Resolver
 from perdure.providers.models import Models
 from perdure.secrets import Redactor
 from perdure.store.blobs import Blobs
@@ -27,6 +27,7 @@ class Services:
     temporal: Client
     database: Database
     changes: Changes
+    cache: Cache
     models: Models
     toolbox: Toolbox
     redactor: Redactor
@@ -34,7 +35,6 @@ class Services:
     reporter: Reporter
     builtins: dict[str, Callable[[Any], Action]] = field(default_factory=dict)
     """Calls that need the worker's own database, by their kind or by the name of a built-in tool."""
-    cache: Cache = field(default_factory=new_cache)
     unfinished: set[asyncio.Task[Any]] = field(default_factory=set)
     """Attempts and writes that are under way, whether or not an activity still waits for them."""
 

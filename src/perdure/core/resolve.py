@@ -12,6 +12,7 @@ from perdure.core.values import FUNCTIONS, INLINE_BYTES, PEEK_BYTES, Value, inli
 from perdure.errors import PerdureError
 
 CACHE_BYTES = 128 * 2**20
+_MARK = "mark"
 
 Cache = LRUCache[str, tuple[Any, int]]
 
@@ -19,6 +20,13 @@ Cache = LRUCache[str, tuple[Any, int]]
 def new_cache() -> Cache:
     """Holds data by hash, with its size as JSON. What it holds is shared, so nothing may change it."""
     return LRUCache(CACHE_BYTES, getsizeof=lambda entry: min(entry[1] + 200, CACHE_BYTES))
+
+
+def drop_idle(cache: Cache) -> None:
+    """Drop what has not been used since the last time, when the mark was the newest entry."""
+    while _MARK in cache:
+        cache.popitem()
+    cache[_MARK] = None, 0
 
 
 class Blobs(Protocol):

@@ -1,4 +1,4 @@
-"""A worker's chores: showing that it is up, monitoring, noting what Temporal ended, and sweeping short-lived rows."""
+"""A worker's chores: showing that it is up, monitoring, noting what Temporal ended, and sweeping out what is old."""
 
 import asyncio
 import logging
@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any
 
+from perdure.core.resolve import drop_idle
 from perdure.errors import PerdureError
 from perdure.monitoring.watch import keep_watch
 from perdure.starter.connection import Connection
@@ -17,6 +18,7 @@ logger = logging.getLogger("perdure")
 
 PRESENCE_SECONDS = 1
 ROUND = 15
+IDLE_VALUE_BEATS = 60
 # Temporal lists a workflow as closed a little after it closes.
 _LAG = timedelta(minutes=2)
 
@@ -30,6 +32,8 @@ async def _keep_house(connection: Connection, presence: Any) -> None:
     try:
         for beat in count():
             await asyncio.sleep(PRESENCE_SECONDS)
+            if beat % IDLE_VALUE_BEATS == 0:
+                drop_idle(connection.cache)
             try:
                 if presence.is_closed():
                     presence = await announce_worker(database, connection.queue)

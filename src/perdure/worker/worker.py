@@ -102,6 +102,7 @@ class Worker:
             connection.temporal,
             connection.database,
             connection.changes,
+            connection.cache,
             models,
             toolbox,
             redactor,
