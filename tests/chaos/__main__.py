@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import logging
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -25,6 +26,8 @@ minutes, began = options.pop("soak"), time.monotonic()
 plan, folder = Plan(**options), Path(tempfile.mkdtemp(prefix="perdure-chaos-"))
 logging.basicConfig(filename=folder / "client.log")
 print(f"Seed {plan.seed}. The ledger, logs and data are in {folder}, and stay if anything is found.", flush=True)
+# So that the servers are stopped on the way out.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 findings, counts = asyncio.run(soak(folder, plan, minutes) if minutes else chaos(folder, plan))
 print(", ".join(f"{name}: {number}" for name, number in sorted(counts.items())))
 print(*findings, f"{len(findings)} findings in {time.monotonic() - began:.0f} s.", sep="\n")

@@ -34,5 +34,7 @@ def token(label, nonce):
 
 
 def entries(label=None):
-    lines = path().read_text().split("\n")[:-1]
-    return [json.loads(line) for line in lines if label is None or f'"label": "{label}",' in line]
+    """Read by line: tools call this, and a whole ledger in their threads would pass for a leak of the worker's."""
+    wanted = "" if label is None else f'"label": "{label}",'
+    with path().open() as lines:
+        return [json.loads(line) for line in lines if wanted in line and line.endswith("\n")]
