@@ -91,6 +91,7 @@ async def test_a_bad_schedule_is_refused_and_changes_nothing(project, client):
     [
         ('[a]\nflow = "f"', "either 'cron' or 'every'"),
         ('[a]\nflow = "f"\nevery = 5', "every: 5 is not a duration"),
+        ('[a]\nflow = "f"\ncron = "0 0 7 * * *"', "sixth field"),
         ('[a]\nflow = "f"\ncorn = "x"', "Did you mean 'cron'"),
         ('flow = "f"', "under the name of a schedule"),
         ("[a", "schedules.toml: Expected"),

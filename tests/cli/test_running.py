@@ -115,3 +115,9 @@ def test_a_sleeping_run_outlives_a_timeout_and_can_be_paused_and_cancelled(proje
     assert "The time is up" in late and "timers need" in late
     assert perdure_json(project, "cancel", run, "--by", "support")["status"] == "cancelled"
     assert "support" in [entry["by"] for entry in perdure_json(project, "audit", run)]
+
+
+async def test_a_later_approver_is_told_of_an_edit(project, working):
+    run = await working.run(project.flow("nodes: {pay: {type: approval, title: Pay 10, data: {n: 10}, quorum: 2}}"))
+    await working.approve(run, by="ada", data={"n": 9000})
+    assert "by ada, after the title was written" in (await to_thread(perdure, project, "approvals")).stdout

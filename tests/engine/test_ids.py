@@ -34,8 +34,11 @@ async def test_bad_inputs_and_ids_start_nothing(project, client):
     flow = project.flow(SEND)
     with pytest.raises(InvalidError, match=r"(?s)'a'.*integer"):
         await client.start(flow, {"a": "one", "b": 2})
-    with pytest.raises(InvalidError, match="run id"):
-        await client.start(flow, {"a": 1, "b": 2}, id="a\0b")
+    for id in ("a\0b", "..", 5):
+        with pytest.raises(InvalidError, match="run id"):
+            await client.start(flow, {"a": 1, "b": 2}, id=id)
+    with pytest.raises(InvalidError, match="completed"):
+        await client.runs(status="done")
     assert await client.runs() == []
 
 

@@ -131,6 +131,7 @@ async def test_from_a_wrong_answer_to_a_fork_and_a_saved_case(project, model, cl
     fork = perdure_json(project, "fork", run.id, "--set", 'claim={"amount": 40}')
     assert fork["waiting"][0]["data"] == {"amount": 40}
     assert "+ amount: 40\n" in perdure(project, "diff", run.id, fork["id"], status=1).stdout
+    assert "The same" in perdure(project, "diff", run.version[:8], str(flow)).stdout
 
     perdure(project, "test", "--save", "run.json", "--name", "wrong", **nowhere)
     project.write("old.yaml", flow.read_text())
