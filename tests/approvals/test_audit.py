@@ -95,15 +95,16 @@ async def test_no_statement_changes_the_trail_and_what_a_lost_worker_wrote_is_ke
     await log.record_act(database, run.id, {"by": "bo", "refused": "not_open"})
     (vote,) = await log.read(database, run.id, kinds=["decision"])
 
-    async def write_over(fence):
+    async def write_over(fence, **changes):
         summary = {"status": "waiting", "carried": {"seq": vote["seq"]}}
         about = {"run": run.id, "flow": "main", "lineage": row.origin.lineage, "attempt": 1}
-        batch = wire.Batch(**about, fence=fence, events=[{**vote, "by": "cy"}], summary=summary)
+        batch = wire.Batch(**about, fence=fence, events=[vote | changes], summary=summary)
         await log.append(database, batch, durable=True)
         return [(entry.by, entry.superseded) for entry in await client.audit(run.id) if entry.seq == vote["seq"]]
 
-    assert await write_over([1, 0, 0]) == [("ada", False)]
-    assert await write_over([1, 0, 10_000]) == [("ada", True), ("cy", False)]
+    assert await write_over([1, 0, 0], by="cy") == [("ada", False)]
+    assert await write_over([1, 0, 10_000], at=vote["at"] + 1) == [("ada", False)]
+    assert await write_over([1, 0, 10_001], by="cy") == [("ada", True), ("cy", False)]
     for table in ("events", "turned_away", "superseded"):
         for statement in (f"UPDATE perdure.{table} SET data = '{{}}'", f"DELETE FROM perdure.{table}"):
             with pytest.raises(asyncpg.RestrictViolationError, match="append-only"):

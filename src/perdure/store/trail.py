@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from perdure.core.plain import decode
+from perdure.core.plain import decode, encode
 from perdure.core.run import Event
 from perdure.store.database import Database
 from perdure.store.runs import RunRow
@@ -32,7 +32,24 @@ async def read(database: Database, runs: Sequence[str], kinds: Sequence[str]) ->
     for row in await database.fetch(_TRAIL, runs, kinds):
         known = {"seq": row["seq"], "kind": row["kind"], "superseded": row["superseded"]}
         found[row["run"]].append({**known, "at": row["at"] and row["at"].timestamp(), **decode(row["data"])})
-    return found
+    return {run: _without_echoes(events) for run, events in found.items()}
+
+
+def _without_echoes(events: list[Event]) -> list[Event]:
+    """A workflow task that is done again mostly logs the same things, a moment later. Those happened once."""
+    if not any(event["superseded"] for event in events):
+        return events
+    told = {_substance(event) for event in events if not event["superseded"]}
+    kept = []
+    for event in events:
+        if not event["superseded"] or _substance(event) not in told:
+            kept.append(event)
+            told.add(_substance(event))
+    return kept
+
+
+def _substance(event: Event) -> bytes:
+    return encode({name: fact for name, fact in event.items() if name not in ("seq", "at", "superseded")})
 
 
 async def active_runs(
