@@ -68,12 +68,12 @@ _AGENTS = ("perdure", "langgraph", "langgraph-delta", "dbos")
 WORKLOADS = {
     "chain": Workload("10-call chain, 20 at once", "chain", _CHAINS, runs=200, at_once=20),
     "alone": Workload("10-call chain, alone", "chain", _CHAINS, runs=40),
-    "slow": Workload("500 ms model, 300 at once", "chain", _CHAINS, runs=300, at_once=300, delay=0.5, rounds=2),
+    "slow": Workload("500 ms model, 300 at once", "chain", _CHAINS, runs=300, at_once=300, delay=0.5),
     # Calls this slow are always queued. The model sets the pace, so only the CPU time and the bytes tell anything.
     "queued": Workload("2.1 s model, 50 at once", "chain", ("perdure",), runs=50, at_once=50, delay=2.1, rounds=1),
     "agent-100": Workload("Agent, 100 turns", "agent", (*_AGENTS, "temporal-agents"), size=100),
     "agent-200": Workload("Agent, 200 turns", "agent", _AGENTS, size=200),
     "map-1000": Workload("Map of 1,000", "map", _CHAINS, size=1000),
     # Plain Temporal would pass its limit of 51,200 history events.
-    "map-10000": Workload("Map of 10,000", "map", ("perdure", "langgraph", "dbos"), size=10_000, rounds=1),
+    "map-10000": Workload("Map of 10,000", "map", ("perdure", "langgraph", "dbos"), size=10_000),
 }
