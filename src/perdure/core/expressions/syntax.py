@@ -82,10 +82,9 @@ def parse(text: str) -> Parsed:
         raise ExpressionError(failure(text, error.lineno, error.message), error.lineno) from None
     except (RecursionError, ValueError):
         raise ExpressionError(failure(text, 1, "the expression is too long or too deeply nested")) from None
-    if len(template.body) == 1 and isinstance(output := template.body[0], nodes.Output):
-        parts = output.nodes
-        if len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData):
-            return Parsed(parts[0], path_of(parts[0]))
+    match template.body:
+        case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
+            return Parsed(only, path_of(only))
     return Parsed(template, None)
 
 
