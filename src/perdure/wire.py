@@ -37,11 +37,14 @@ CHECK_CODE = "perdure.check_code"
 CARRY_BYTES = 256 * 1024
 """A larger program or state is stored in pages."""
 PAGE_BYTES = 1024 * 1024
+_JSON = Payload(metadata={"encoding": b"json/plain"}).SerializeToString()
 
 
 def pack(encoded: bytes) -> RawValue:
     """JSON as a payload. No data converter touches it, so any Temporal client and the UI read it as it is."""
-    return RawValue(Payload(metadata={"encoding": b"json/plain"}, data=encoded))
+    payload = Payload.FromString(_JSON)
+    payload.data = encoded
+    return RawValue(payload)
 
 
 def pack_bytes(data: bytes) -> RawValue:

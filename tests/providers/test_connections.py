@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
 
-from perdure.providers import attempt, connections
+from perdure.providers import attempt, clients
 from perdure.testing import Raw, Say
 
 
@@ -69,7 +69,7 @@ async def test_waiting_for_a_slot_spends_no_timeout(server, ask):
 
 @pytest.mark.parametrize("reply", ["x" * 5000, Raw(b" " * 5000), Raw(b" " * 5000, status=500)])
 async def test_an_endless_reply_is_stopped(server, ask, monkeypatch, reply):
-    monkeypatch.setattr(connections, "MAX_REPLY_BYTES", 4000)
+    monkeypatch.setattr(clients, "MAX_REPLY_BYTES", 4000)
     server.script(reply)
     error = await ask.failure()
     assert (error.code, error.retry) == ("too_large", False)

@@ -22,7 +22,6 @@ from perdure.core.signature import Signature
 from perdure.core.usage import Usage
 from perdure.core.values import fingerprint
 from perdure.errors import CallError, PerdureError
-from perdure.providers.endpoints import resolve
 from perdure.store import cache
 from perdure.store.journal import Entry, Page
 from perdure.tools.action import Action
@@ -104,7 +103,7 @@ class Attempt:
     async def _prepare(self) -> Action:
         services, kind = self._services, self.call.kind
         if kind == "model":
-            endpoint = resolve(services.config, self._request.get("model"))
+            endpoint = services.models.endpoint(self._request.get("model"))
             return _read("small" if endpoint is None else endpoint.model or endpoint.address, self._ask)
         if kind == "signatures":
             return _read("the list of tools", self._list_tools)
@@ -215,8 +214,10 @@ class Attempt:
             return await self._within(self._seconds(), action.run(key))
 
     async def _within(self, seconds: float, work: Awaitable[Any]) -> Any:
+        if seconds == float("inf"):
+            return await work
         try:
-            async with asyncio.timeout(None if seconds == float("inf") else seconds):
+            async with asyncio.timeout(seconds):
                 return await work
         except TimeoutError:
             if seconds_left(self.call) <= 0:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from typing import Any
 
 from perdure.errors import PerdureError
@@ -22,16 +23,16 @@ class Reporter:
     def __init__(self, database: Database, tracing: Tracing) -> None:
         self._database = database
         self._tracing = tracing
-        self._previews: dict[str, Batch] = {}
+        self._previews: dict[str, Callable[[], Batch | None]] = {}
         self._notes: list[tuple[str, dict[str, Any]]] = []
         self._since: dict[str, float] = {}
         self._pending = asyncio.Event()
 
     async def save(self, batch: Batch, *, durable: bool = True) -> None:
-        self._previews.pop(batch.run, None)
-        self._since.pop(batch.run, None)
-        if durable and any(run == batch.run for run, _ in self._notes):
-            await self._write_notes()
+        if durable:
+            self._take(batch.run)
+            if any(run == batch.run for run, _ in self._notes):
+                await self._write_notes()
         # Spans come from events as they first enter the log, so a replay makes none.
         self._tracing.steps(batch, await log.append(self._database, batch, durable=durable))
 
@@ -53,13 +54,13 @@ class Reporter:
             try:
                 # Previews go first, so that a step has begun before its text comes.
                 for run in self._due():
-                    if (batch := self._previews.get(run)) is not None:
+                    if (batch := self._take(run)) is not None:
                         await self.save(batch, durable=False)
                 await self._write_notes()
             except PerdureError as error:
                 logger.debug("Progress was not reported: %s", error)
-                self._previews.clear()
-                self._since.clear()
+                for run in list(self._previews):
+                    self._take(run)
             if self._previews:
                 self._pending.set()
 
@@ -68,13 +69,15 @@ class Reporter:
         old = time.monotonic() - min(NOTE_SECONDS * (len(self._previews) - 1), PREVIEW_SECONDS)
         return [run for run, since in self._since.items() if since <= old or run in streaming]
 
-    def preview(self, batch: Batch) -> None:
-        earlier = self._previews.get(batch.run)
-        if earlier and earlier.attempt == batch.attempt and earlier.events[-1]["seq"] + 1 == batch.events[0]["seq"]:
-            batch.events = earlier.events + batch.events
-        self._previews[batch.run] = batch
-        self._since.setdefault(batch.run, time.monotonic())
+    def preview(self, run: str, fetch: Callable[[], Batch | None]) -> None:
+        self._previews[run] = fetch
+        self._since.setdefault(run, time.monotonic())
         self._pending.set()
+
+    def _take(self, run: str) -> Batch | None:
+        self._since.pop(run, None)
+        fetch = self._previews.pop(run, None)
+        return None if fetch is None else fetch()
 
     async def _write_notes(self) -> None:
         notes, self._notes = self._notes, []

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
+from pydantic import Field
+
 from perdure.core import budget, calls, ending, inbox, scheduler, waits
 from perdure.core.effects import Call, Failure, Lookup, Outcome, Record
 from perdure.core.flow import Program
@@ -21,14 +23,14 @@ class Summary(Record):
     """A run as lists show it, and what a retry of it starts from."""
 
     status: Status = "running"
-    carried: Carried = Carried()
+    carried: Carried = Field(default_factory=Carried)
     outputs: Value | None = None
     error: Failure | None = None
-    warnings: list[dict[str, Any]] = []
+    warnings: list[dict[str, Any]] = Field(default_factory=list)
     repairable: bool = False
-    skipped: dict[str, str] = {}
+    skipped: dict[str, str] = Field(default_factory=dict)
     paused: bool = False
-    awaiting: list[str] = []
+    awaiting: list[str] = Field(default_factory=list)
     due: float | None = None
     """When its next timer fires."""
 

@@ -29,11 +29,11 @@ class Origin(Record):
     scheduled_at: float | None = None
     session: str | None = None
     user: str | None = None
-    starters: list[str] = []
+    starters: list[str] = Field(default_factory=list)
     """Who started the run, and the runs that it was forked from."""
-    reruns: dict[str, str] = {}
+    reruns: dict[str, str] = Field(default_factory=dict)
     """Steps that must not reuse earlier results, each with the salt that sets its calls apart."""
-    overrides: dict[str, Value] = {}
+    overrides: dict[str, Value] = Field(default_factory=dict)
     """Steps whose result a person replaced."""
     forked_from: str | None = None
     history: Value | None = None
@@ -49,11 +49,11 @@ class Carried(Record):
 
     seq: int = 0
     usage: Usage = Usage()
-    budget: dict[str, float] = {}
+    budget: dict[str, float] = Field(default_factory=dict)
     """Limits that a person raised."""
-    mailbox: list[dict[str, Any]] = []
+    mailbox: list[dict[str, Any]] = Field(default_factory=list)
     """Events that came before anything waited for them."""
-    event_ids: list[str] = []
+    event_ids: list[str] = Field(default_factory=list)
     undo: Value | None = None
     """The writes to undo, from a try that completed and may yet be repaired."""
 
@@ -61,8 +61,8 @@ class Carried(Record):
 class Ended(Record):
     """A node that is over. With no exits it was skipped."""
 
-    exits: list[str] = []
-    result: Value = NULL
+    exits: list[str] = Field(default_factory=list)
+    result: Value = Field(default_factory=NULL.copy)
     error: Value | None = None
     approved: bool = False
 
@@ -131,12 +131,12 @@ class State(Record):
     undo_storing: int = 0
     """How many entries of the undo chain's tail are on their way to storage."""
     undo_begun: bool = False
-    late_results: list[str] = []
+    late_results: list[str] = Field(default_factory=list)
     """Calls whose result reached the journal after their attempt had been given up."""
     ending: Ending | None = None
     over: bool = False
     outputs: Value | None = None
     error: Failure | None = None
-    warnings: list[dict[str, Any]] = []
+    warnings: list[dict[str, Any]] = Field(default_factory=list)
     repairable: bool = False
-    skipped: dict[str, str] = {}
+    skipped: dict[str, str] = Field(default_factory=dict)

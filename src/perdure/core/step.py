@@ -1,6 +1,5 @@
 """One execution of a node: all that a node kind can see and do."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -74,7 +73,8 @@ class Step:
 
     def setting(self, name: str) -> Any:
         """The node's own setting, or else the nearest default."""
-        return next((getattr(giver, name) for giver in self._givers(name) if name in giver.model_fields_set), None)
+        givers = self._givers(name)
+        return getattr(givers[0], name) if givers else None
 
     def is_wired(self, exit_: str) -> bool:
         return exit_ in self.graph.wired[self.name]
@@ -119,10 +119,10 @@ class Step:
         keep_failure: bool = False,
         fresh: bool = False,
     ) -> None:
-        single = self.node.ACTIVITY == "call"
+        single, call_id = self.node.ACTIVITY == "call", self._within(key)
         deadline = self.setting("deadline") if single else None
         call = Call(
-            id=self._within(key),
+            id=call_id,
             kind=kind,
             request=request,
             retry=self._retry(),
@@ -130,7 +130,7 @@ class Step:
             deadline=deadline and self.running.since + deadline,
             cache=None if fresh else self.setting("cache"),
             approved=self.running.approved if approved is None else approved,
-            salt=self._run.salt(self._within(key)),
+            salt=self._run.salt(call_id),
             keep_failure=keep_failure,
         )
         calls.issue(self._run, self.id, call, "node", key, undo)
@@ -182,8 +182,8 @@ class Step:
         self._run.state.repairable |= repairable
 
     def finish(self, result: Value, *exits: str, approved: bool = False, error: Value | None = None) -> None:
-        ended = Ended(exits=list(exits or (NORMAL,)), approved=approved or self.running.approved, error=error)
-        self._end(result, "step.finished", ended.as_json())
+        ended = {"exits": list(exits or (NORMAL,)), "error": error, "approved": approved or self.running.approved}
+        self._end(result, "step.finished", {name: fact for name, fact in ended.items() if fact})
 
     def skip(self, why: str) -> None:
         self._end(NULL, "step.skipped", why)
@@ -205,19 +205,19 @@ class Step:
     def _within(self, key: str) -> str:
         return f"{self.id}:{key}" if key else self.id
 
-    def _givers(self, name: str) -> Iterator[Settings]:
-        """Where a setting may come from, the nearest first. A file's `defaults` are for its own nodes only."""
-        yield self.node
-        if self.node.ACTIVITY == "none":
-            return
-        defaults = [self.program.flows[self.scope.flow].defaults]
-        inner = self
-        while name in HANDED_DOWN and inner.scope.step is not None:
-            if defaults and not inner.scope.path:
-                yield defaults.pop()
-            inner = Step(self._run, inner.scope.step)
-            yield inner.node
-        yield from defaults
+    def _givers(self, name: str) -> list[Settings]:
+        """Those that set it, the nearest first. A file's `defaults` are for its own nodes only."""
+        givers: list[Settings] = [self.node]
+        if self.node.ACTIVITY != "none":
+            defaults = [self.program.flows[self.scope.flow].defaults]
+            inner = self
+            while name in HANDED_DOWN and inner.scope.step is not None:
+                if defaults and not inner.scope.path:
+                    givers.append(defaults.pop())
+                inner = Step(self._run, inner.scope.step)
+                givers.append(inner.node)
+            givers += defaults
+        return [giver for giver in givers if name in giver.__pydantic_fields_set__]
 
     def _retry(self) -> Retry | None:
         policies: list[Retry] = [retry for giver in self._givers("retry") if (retry := getattr(giver, "retry", None))]

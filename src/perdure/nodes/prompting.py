@@ -64,7 +64,7 @@ class Prompting(Node):
         return step.render(step.setting("system"))
 
     def example_turns(self, step: Step) -> Value:
-        return step.render(self._examples())
+        return step.render(self._examples()) if self.examples else inline([])
 
     def model_request(self, step: Step, messages: Value, schema: Schema | None, **more: Value) -> Value:
         given = {name: step.setting(name) for name in ("model", "temperature", "max_tokens")} | {"schema": schema}

@@ -3,8 +3,7 @@
 import asyncio
 import json
 import time
-from base64 import b64encode
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import aiohttp
@@ -13,15 +12,13 @@ import openai
 
 from perdure.core.plain import encode
 from perdure.errors import CallError, PerdureError
+from perdure.providers.clients import Clients
 from perdure.providers.completion import Completion
 from perdure.providers.endpoints import Endpoint
 from perdure.providers.failures import Complaint, Unreachable, classify, redact
 from perdure.providers.request import Json
 
-# A streamed token takes about 300 bytes, so this is several times the longest answer of any model.
-MAX_REPLY_BYTES = 128 * 2**20
 MAX_EVENT_BYTES = 32 * 2**20
-MAX_CONNECTIONS = 10_000
 CONNECT_SECONDS = 10.0
 # A connection that drops this soon, without a byte, was closed already. A later drop may have been billed.
 STALE_SECONDS = 1.0
@@ -31,13 +28,10 @@ _DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.Clie
 
 class Connections:
     def __init__(self) -> None:
-        self._http: httpx2.AsyncClient | None = None
-        self._clients: dict[tuple[object, ...], tuple[openai.AsyncOpenAI, openai.RequestOptions]] = {}
+        self._clients = Clients()
 
     async def close(self) -> None:
-        http, self._http, self._clients = self._http, None, {}
-        if http:
-            await http.aclose()
+        await self._clients.close()
 
     async def exchange(
         self, endpoint: Endpoint, body: Json, completion: Completion, *, total: float, silence: float
@@ -79,7 +73,7 @@ class Connections:
     async def only_model(self, endpoint: Endpoint) -> str:
         try:
             with _translated(endpoint):
-                client, options = self._client(endpoint)
+                client, options = self._clients.get(endpoint)
                 async with asyncio.timeout(CONNECT_SECONDS):
                     response = await client.get(f"{endpoint.address}/models", cast_to=httpx2.Response, options=options)
                 names = [str(model["id"]) for model in response.json()["data"] or ()]
@@ -96,7 +90,7 @@ class Connections:
 
     async def _post(self, endpoint: Endpoint, route: str, content: bytes, timeout: httpx2.Timeout) -> httpx2.Response:
         """A pooled connection may be one that the server has just closed. llama.cpp does so after every stream."""
-        client, options = self._client(endpoint)
+        client, options = self._clients.get(endpoint)
         options = {**options, "timeout": timeout}
         began, resends = time.monotonic(), 0
         while True:
@@ -111,37 +105,6 @@ class Connections:
                     raise
                 resends += 1
 
-    def _client(self, endpoint: Endpoint) -> tuple[openai.AsyncOpenAI, openai.RequestOptions]:
-        identity = (endpoint.base_url, endpoint.key, endpoint.settings.api_version, endpoint.ambient)
-        if identity not in self._clients:
-            self._http = self._http or openai.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=30),
-                follow_redirects=False,
-                event_hooks={"response": [_bound]},
-            )
-            # The real key goes in the headers. Without a placeholder the client would read OPENAI_API_KEY.
-            client = openai.AsyncOpenAI(api_key="-", base_url=endpoint.address, max_retries=0, http_client=self._http)
-            options: openai.RequestOptions = {"headers": _headers(client, endpoint), "params": endpoint.query}
-            # What is left out is made or copied anew for each request. The client sends no idempotency key.
-            self._clients[identity] = client, {**options, "max_retries": 0, "idempotency_key": "", "security": {}}
-        return self._clients[identity]
-
-
-def _headers(client: openai.AsyncOpenAI, endpoint: Endpoint) -> dict[str, str | openai.Omit]:
-    # The client adds headers from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and the like: they are for one server only.
-    headers: dict[str, str | openai.Omit] = {
-        name: openai.omit
-        for name in (*client.default_headers, "X-Stainless-Retry-Count", "X-Stainless-Read-Timeout")
-        if name.startswith("X-Stainless") or not endpoint.ambient
-    }
-    headers |= {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": client.user_agent}
-    headers["Authorization"] = f"Basic {b64encode(endpoint.login.encode()).decode()}" if endpoint.login else openai.omit
-    if endpoint.key and endpoint.settings.api_version:
-        headers["api-key"] = endpoint.key
-    elif endpoint.key:
-        headers["Authorization"] = f"Bearer {endpoint.key}"
-    return headers
-
 
 async def _read(response: httpx2.Response, completion: Completion) -> None:
     if not response.headers.get("content-type", "").startswith("text/event-stream"):
@@ -151,7 +114,8 @@ async def _read(response: httpx2.Response, completion: Completion) -> None:
         completion.add(reply)
         completion.finish_reason = completion.finish_reason or "stop"
         return
-    done = False
+    # Server-sent events are UTF-8, whatever the header says.
+    response.encoding, done = "utf-8", False
     try:
         # Reading on past [DONE] to the end of the body lets the connection be used again.
         async with asyncio.timeout(None) as lingering:
@@ -204,25 +168,3 @@ def _connection_failure(error: BaseException, endpoint: Endpoint) -> CallError:
     if isinstance(error, aiohttp.ClientPayloadError):
         return CallError("cut_off", f"{endpoint} dropped the connection in mid-answer.", retry=True)
     return CallError("model_unavailable", f"{endpoint} dropped the connection: {cause}.", retry=True)
-
-
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            size += len(chunk)
-            if size > MAX_REPLY_BYTES:
-                raise CallError("too_large", f"The model's reply passed {MAX_REPLY_BYTES >> 20} MiB. Set max_tokens.")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
-async def _bound(response: httpx2.Response) -> None:
-    """A hook, so that it also covers the error bodies that the openai client reads by itself."""
-    if isinstance(response.stream, httpx2.AsyncByteStream):
-        response.stream = _Bounded(response.stream)

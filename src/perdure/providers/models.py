@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import lru_cache, partial
 
 from perdure.config import Config
 from perdure.errors import CallError
@@ -20,6 +21,8 @@ class Models:
 
     def __init__(self, config: Config, local: Callable[[], Awaitable[str]] | None = None) -> None:
         self._config = config
+        self.endpoint = lru_cache(partial(resolve, config))
+        """For a name, a model id or the default. None means the small local model."""
         self._local = local
         self._local_url: str | None = None
         self._connections = Connections()
@@ -66,7 +69,7 @@ class Models:
             raise
 
     async def _endpoint(self, name: str | None) -> Endpoint:
-        endpoint = resolve(self._config, name)
+        endpoint = self.endpoint(name)
         if endpoint is None:
             if self._local is None:
                 raise CallError("no_model", f"No model is configured. {HOW_TO_CONFIGURE}")

@@ -1,11 +1,16 @@
 """The journal of calls: who has claimed a call, and what came of it."""
 
-import secrets
+import os
+import random
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from perdure.core.effects import Outcome
 from perdure.store.database import Database
+
+# Its own, so that no tool can seed it. Asking the system for each token would let another thread in.
+_TOKENS = random.Random()
+os.register_at_fork(after_in_child=_TOKENS.seed)
 
 _FACTS = "state, slot IS NOT NULL AS write, token, run, attempt, generation, starts, failures, lost, unsure"
 _COLUMNS = f"{_FACTS}, outcome"
@@ -95,7 +100,7 @@ class Page:
         self.call = call
         self.run = run
         self.attempt = attempt
-        self.token = secrets.randbits(63)
+        self.token = _TOKENS.getrandbits(63)
         self.slot: str | None = None
         self.deed: str | None = None
 

@@ -63,9 +63,9 @@ class Worker:
             chores.append(conduct(connection))
             stack.push_async_callback(_stop, [asyncio.create_task(chore) for chore in chores])
             calls = Calls(services, f"{connection.queue}-{secrets.token_hex(6)}")
-            # These are called inside a workflow, whose event loop is not this one.
+            # These are called inside a workflow, which has this thread but an event loop of its own.
             soon = asyncio.get_running_loop().call_soon_threadsafe
-            host = Host(lambda batch: soon(services.reporter.preview, batch), lambda *call: soon(calls.stop, *call))
+            host = Host(services.reporter.preview, lambda *call: soon(calls.stop, *call))
             HOSTS.setdefault(connection.queue, []).append(host)
             stack.callback(HOSTS[connection.queue].remove, host)
             try:

@@ -10,8 +10,8 @@ from perdure.wire import Batch
 
 @dataclass(frozen=True)
 class Host:
-    preview: Callable[[Batch], object]
-    """Takes events that the history has not confirmed yet."""
+    preview: Callable[[str, Callable[[], Batch | None]], object]
+    """Takes a run, and what to call between activations for its events that the history has not confirmed yet."""
     stop: Callable[[str, int], object]
     """Stops a call, by execution and number, if it runs here."""
 

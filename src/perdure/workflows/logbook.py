@@ -20,16 +20,17 @@ class Logbook:
         self._effects = effects
         self._unsaved: list[Event] = []
         self._previewed = 0
+        self._showing: tuple[int, str] | None = None
         self._urgent = False
         self.opens_request = False
         self._saved_status = "running"
         self._task = (0, 0)
 
     def collect(self) -> None:
-        events = self._machine.take_events()
-        self._unsaved += events
-        self._urgent |= any(event["kind"].startswith(_URGENT) for event in events)
-        self.opens_request |= any(event["kind"] == "request_opened" for event in events)
+        for event in self._machine.take_events():
+            self._unsaved.append(event)
+            self._urgent |= event["kind"].startswith(_URGENT)
+            self.opens_request |= event["kind"] == "request_opened"
 
     @property
     def full(self) -> bool:
@@ -40,9 +41,10 @@ class Logbook:
 
     async def save(self) -> None:
         self.collect()
+        self._note_task()
         batch = self._batch(self._unsaved, durable=True)
         self._unsaved, self._previewed, self._urgent, self._saved_status = [], 0, False, self._machine.status
-        self.opens_request = False
+        self._showing, self.opens_request = None, False
         self._effects.task_bytes += 200 * len(batch.events)
         await self.write(batch)
 
@@ -50,16 +52,31 @@ class Logbook:
         await self._effects.local(wire.LOG, batch.encode())
 
     def preview(self) -> None:
+        """The worker fetches the events when it is ready to write them, by when a short run has saved them anyway."""
         if len(self._unsaved) > self._previewed and not self._urgent and (host := live_host()):
-            host.preview(self._batch(self._unsaved[self._previewed :], durable=False))
-            self._previewed = len(self._unsaved)
+            self._note_task()
+            self._showing = self._position()
+            host.preview(self._machine.state.origin.id, self._shown)
+
+    def _shown(self) -> wire.Batch | None:
+        """None if the run has moved on without pausing to be seen."""
+        showing, self._showing = self._showing, None
+        if showing != self._position():
+            return None
+        events, self._previewed = self._unsaved[self._previewed :], len(self._unsaved)
+        return self._batch(events, durable=False)
+
+    def _position(self) -> tuple[int, str]:
+        return self._machine.state.carried.seq, self._machine.status
+
+    def _note_task(self) -> None:
+        # Tries of a workflow task that keeps failing see one length of history, so only their times order them.
+        if (length := workflow.info().get_current_history_length()) != self._task[0]:
+            self._task = length, workflow.time_ns()
 
     def _batch(self, events: list[Event], *, durable: bool) -> wire.Batch:
         state = self._machine.state
-        origin, length = state.origin, workflow.info().get_current_history_length()
-        # Tries of a workflow task that keeps failing see one length of history, so only their times order them.
-        if length != self._task[0]:
-            self._task = length, workflow.time_ns()
+        origin = state.origin
         return wire.Batch(
             run=origin.id,
             flow=self._flow,
