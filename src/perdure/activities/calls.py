@@ -51,6 +51,7 @@ class Calls:
         self._services = services
         self.own_queue = own_queue
         self._running: dict[Key, Running] = {}
+        self._quick_slots = asyncio.Semaphore(services.config.limits.worker_calls)
         self._timings = Timings()
         self._strain = Strain()
         services.database.patient().linger = self._strain.linger
@@ -75,12 +76,17 @@ class Calls:
     @activity.defn(name=wire.QUICK_CALL)
     async def quick(self, payload: RawValue) -> RawValue:
         """Make the call here and now, if it is a read that is known to be short."""
-        job = wire.Job.model_validate_json(payload.payload.data)
+        # Temporal would count each lane apart.
+        async with self._quick_slots:
+            answer = await self._offered(wire.Job.model_validate_json(payload.payload.data))
+        return wire.pack(answer.encode())
+
+    async def _offered(self, job: wire.Job) -> wire.Answer:
         assert job.call is not None and job.offer is not None
         self._strain.offered_for(time.monotonic() - job.offer.at)
         expected, short = self._timings.expected(job.call), SHORT_SECONDS * (1 + 2 * self._strain.level)
         if expected is None or expected > min(self._time_left(job.offer), short) or activity.is_worker_shutdown():
-            return wire.pack(wire.Answer(slow=expected is not None and expected > short).encode())
+            return wire.Answer(slow=expected is not None and expected > short)
         began, running = time.monotonic(), self._begin(job)
         while not (await asyncio.wait([running.task], timeout=_GLANCE_SECONDS))[0]:
             spent = time.monotonic() - began
@@ -89,7 +95,7 @@ class Calls:
         running.handed_over = not running.task.done()
         answer = wire.Answer(holder=self.own_queue) if running.handed_over else await self._answer(running)
         answer.took = round(time.monotonic() - began, 4)
-        return wire.pack(answer.encode())
+        return answer
 
     @activity.defn(name=wire.TAKE_OVER)
     async def take_over(self, number: RawValue) -> RawValue:

@@ -47,7 +47,7 @@ class Attempt:
         # On a small machine the local model can take minutes to read a prompt.
         self._silence = timeout or (TOTAL_SECONDS if endpoint.local else SILENT_SECONDS)
         self._shape = None if request.schema is None else shape_of(request.schema)
-        self._names = wire_names(tool["name"] for tool in request.tools or ())
+        self._names = wire_names(tool["name"] for tool in request.tools) if request.tools else {}
 
     async def run(self) -> Reply:
         await load_prices(self._endpoint)

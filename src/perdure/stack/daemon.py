@@ -16,6 +16,7 @@ from typing import Any, ClassVar
 import psutil
 from filelock import FileLock
 
+from perdure.cpu import taking_turns
 from perdure.errors import PerdureError
 from perdure.stack import folders, ports
 from perdure.stack.programs import Programs
@@ -138,7 +139,7 @@ class Daemon(ABC):
         deadline = time.monotonic() + STOP_SECONDS
         while True:
             chosen = ports.choose(self.port_names, record.ports)
-            with self.log.open("ab") as log:
+            with self.log.open("ab") as log, taking_turns():
                 offset = log.tell()
                 child = subprocess.Popen(
                     self.command(chosen), stdout=log, stderr=log, start_new_session=True, **self.process_options()

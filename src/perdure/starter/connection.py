@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from temporalio.service import GrpcCompression, RPCError, RPCStatusCode
 from perdure.config import Config
 from perdure.core.plain import digest
 from perdure.core.resolve import Cache, Resolver, new_cache
+from perdure.cpu import taking_turns
 from perdure.encryption import data_converter
 from perdure.errors import InvalidError, PerdureError
 from perdure.stack import Notice, Stack
@@ -57,7 +59,8 @@ def _runtime() -> Runtime:
     # It would warn of every workflow task of over 5 s, and one that is full of quick calls is meant to be that long.
     os.environ.setdefault("TEMPORAL_WORKFLOW_TASK_DURATION_WARN_SECONDS", "8")
     forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
-    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(TelemetryFilter("WARN", "ERROR"), forwarding)))
+    with taking_turns():
+        return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(TelemetryFilter("WARN", "ERROR"), forwarding)))
 
 
 async def connect_temporal(settings: dict[str, Any]) -> Temporal:
@@ -78,6 +81,10 @@ class Connection:
     changes: Changes
     stack: Stack | None
     """Set when Temporal is the embedded one."""
+    settings: dict[str, Any] = field(repr=False)
+    """Of the Temporal client."""
+    lanes: deque[Temporal] = field(default_factory=deque)
+    """The clients through which a worker in this process takes workflow tasks."""
     cache: Cache = field(default_factory=new_cache)
     stored_versions: set[str] = field(default_factory=set)
 
@@ -98,11 +105,20 @@ class Connection:
             raise InvalidError("invalid_settings", message)
         temporal = await connect_temporal(settings)
         database = await Database.connect(dsn)
-        return cls(config, task_queue(config, embedded=stack is not None), temporal, database, Changes(database), stack)
+        queue = task_queue(config, embedded=stack is not None)
+        return cls(config, queue, temporal, database, Changes(database), stack, settings)
 
     async def close(self) -> None:
         await self.changes.close()
         await self.database.close()
+
+    async def new_temporal(self) -> Temporal:
+        return await connect_temporal(self.settings)
+
+    def next_lane(self) -> Temporal:
+        """To start a run through. An eager start hands the first task to the worker of the very same client."""
+        self.lanes.rotate()
+        return self.lanes[0] if self.lanes else self.temporal
 
     def patient(self) -> "Connection":
         """The same, with queries that wait out an outage of Postgres."""

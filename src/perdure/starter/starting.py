@@ -137,7 +137,7 @@ async def _start_workflow(
     origin = row.origin
     with explained():
         try:
-            await connection.temporal.start_workflow(
+            await connection.next_lane().start_workflow(
                 wire.RUN,
                 args=[wire.pack(part) for part in parts],
                 id=row.id,

@@ -5,14 +5,13 @@ import gc
 import secrets
 import signal
 from collections.abc import Iterator
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
 
 import uvloop
 from opentelemetry.sdk.trace.export import SpanExporter
-from temporalio.worker import PollerBehaviorSimpleMaximum
 from temporalio.worker import Worker as TemporalWorker
 
 from perdure.activities.calls import Calls
@@ -29,6 +28,7 @@ from perdure.store.changes import announce_worker
 from perdure.telemetry.tracing import Tracing
 from perdure.tools.toolbox import Toolbox
 from perdure.worker.conducting import conduct
+from perdure.worker.lanes import open_lanes
 from perdure.worker.launching import Launching
 from perdure.worker.upkeep import keep_up
 from perdure.worker.versioning import Versioning
@@ -37,8 +37,6 @@ from perdure.workflows.run import RunWorkflow
 
 DRAIN_SECONDS = 60.0
 LATE_WRITE_SECONDS = 10.0
-WORKFLOW_TASKS = 300
-"""With many more, a saturated worker comes round to each too seldom to end it before Temporal gives up on it."""
 
 
 class Worker:
@@ -111,7 +109,7 @@ class Worker:
             knowledge.table() | {MEMORY: self._client.memory.action},
         )
 
-    def _temporal_workers(self, services: Services, calls: Calls) -> Iterator[TemporalWorker]:
+    def _temporal_workers(self, services: Services, calls: Calls) -> Iterator[AbstractAsyncContextManager[Any]]:
         """Queued activities get a worker apart from the workflows'. A shared one serves its local activities first,
         and under load leaves the queued ones unstarted until they time out."""
         slots, storage, launching = services.config.limits.worker_calls, Storage(services), Launching(self._client)
@@ -134,19 +132,11 @@ class Worker:
         yield TemporalWorker(
             services.temporal, task_queue=services.queue, activities=[*queued, *versioning.activities], **shared
         )
-        yield TemporalWorker(
-            services.temporal,
-            task_queue=services.queue,
+        yield open_lanes(
+            self._client.connection,
             workflows=[RunWorkflow, *versioning.workflows],
             activities=[calls.quick, storage.look_up, storage.log, storage.put, storage.signal_times, storage.groups],
-            no_remote_activities=True,
-            # This runs workflow code on the event loop, with no hop to a thread and back. The deadlock timer that
-            # it turns off guards against unbounded workflow code, and the driver's work comes in bounded slices.
-            debug_mode=True,
-            max_concurrent_workflow_tasks=WORKFLOW_TASKS,
             max_concurrent_local_activities=slots,
-            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(8),
-            sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
             **shared,
         )
 
