@@ -119,6 +119,19 @@ async def test_groups_come_from_the_settings_and_the_starter_is_barred(project):
         assert (codes, (await client.wait(run)).outputs) == (["barred", *["not_approver"] * 2, None], {"by": "bo"})
 
 
+async def test_a_run_warns_while_too_few_people_may_approve_it(project):
+    flow = review(project, "approvers: finance, quorum: 2, bar_starter: true")
+    project.settings('[groups]\nfinance = ["ada", "bo"]')
+    async with project.working() as client:
+        stuck, sound = [await client.wait(await client.start(flow, by=name)) for name in ("Ada", "cy")]
+        assert [(warning.node, warning.code) for warning in stuck.warnings] == [("review", "too_few_approvers")]
+        assert "only bo may" in stuck.warnings[0].message
+        assert sound.warnings == []
+    project.settings('[groups]\nfinance = ["ada", "bo", "cy"]')
+    async with project.working() as client:
+        assert (await client.get(stuck.id)).warnings == []
+
+
 async def test_signals_that_race_continue_as_new_are_never_lost(project):
     project.settings("[limits]\nhistory_events = 20")
     flow = project.flow("""

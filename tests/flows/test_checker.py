@@ -157,7 +157,15 @@ CASES = {
           type: code
           code: |
             x = 1
-            x +* 2  # bad_code not valid Python
+            x +* 2  # bad_code invalid syntax
+        g:
+          type: code
+          args: {amount: 1}
+          code: |
+            import math
+            def scaled(factor): return [math.floor(n * factor * late) for n in (amount,)]
+            late = len("ab")
+            scaled(amuont)  # unknown_name 'amount'
     """,
     "approvals": f"""
         ok: {{type: approval, title: x, timeout: 1d}}

@@ -1,5 +1,6 @@
 """What the checker offers to a node kind's type rule."""
 
+from collections.abc import Collection
 from typing import Any, Protocol
 
 from perdure.core.signature import Signature
@@ -51,5 +52,5 @@ class Check(Protocol):
     def rule(self, place: Place, rule: str) -> None:
         """Report a keyword that is empty, or a /pattern/ that does not compile."""
 
-    def code(self, place: Place, source: str) -> None:
-        """Report Python that does not parse, or does not end in an expression."""
+    def code(self, place: Place, source: str, given: Collection[str]) -> None:
+        """Report Python that does not parse, does not end in an expression, or uses a name that it is not `given`."""

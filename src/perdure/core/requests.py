@@ -89,6 +89,17 @@ class Request(Record):
         escalated = self.escalated if at is None else self.escalate_at is not None and at >= self.escalate_at
         return self.approvers + self.escalate_to if escalated and self.approvers else self.approvers
 
+    def shortfall(self, groups: Mapping[str, Iterable[str]]) -> str | None:
+        """Why it can't be approved even after it escalates, unless a group gains members."""
+        members = {person(group): people for group, people in groups.items()}
+        named = {person(one) for name in self.approvers + self.escalate_to for one in members.get(person(name), [name])}
+        able = named - set(map(person, self.barred)) | {person(vote["by"]) for vote in self.votes}
+        if not self.approvers or len(able) >= self.quorum:
+            return None
+        who = f"only {', '.join(sorted(able))} may" if able else "nobody may"
+        barred = " Whoever started the run may not." if named - able else ""
+        return f"Request '{self.id}' has a quorum of {self.quorum}, but {who} decide it.{barred}"
+
     def audience(self) -> dict[str, Any]:
         told = self.approvers + self.escalate_to if self.escalated else self.approvers
         return {"approvers": told, "deadline": None if self.deadline is None else format_moment(self.deadline)}

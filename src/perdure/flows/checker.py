@@ -1,8 +1,6 @@
 """Checking a body's nodes in order, each by its kind's own rule and by the rules that all nodes share."""
 
-import ast
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -25,6 +23,7 @@ from perdure.flows.source import FlowCall, Source
 from perdure.flows.templates import Templates, UnknownName
 from perdure.flows.wiring import Wiring
 from perdure.nodes import Approval, Branch, Loop, Subflow
+from perdure.tools.code_syntax import syntax_problem, undefined_names
 
 Lookup = Callable[[str, str | None], Schema]
 
@@ -265,22 +264,14 @@ class NodeCheck:
         if problem := rule_problem(rule):
             self.problem(place, "bad_rule", problem, "Correct it, or remove it.")
 
-    def code(self, place: Place, source: str) -> None:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                statements = ast.parse(source).body
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            message = f"The code is not valid Python: {getattr(error, 'msg', 'it is too deeply nested')}."
-            self.source.report((*self.place, *place), "bad_code", message, None, getattr(error, "lineno", None))
+    def code(self, place: Place, source: str, given: Collection[str]) -> None:
+        report = partial(self.source.report, (*self.place, *place))
+        if problem := syntax_problem(source):
+            report("bad_code", f"The code can't run: {problem[1]}.", None, problem[0])
             return
-        if not statements or not isinstance(statements[-1], ast.Expr):
-            message, fix = (
-                "The code must end in an expression, which is its result.",
-                "End with the value, without 'return'.",
-            )
-            self.source.report(
-                (*self.place, *place), "bad_code", message, fix, statements[-1].lineno if statements else None
-            )
+        for name, line in undefined_names(source, given).items():
+            fix = suggest(name, given) or "Pass it in 'args', or import it."
+            report("unknown_name", f"The code uses '{name}', which it is not given.", fix, line)
 
 
 def _listed(tool: str, patterns: list[str]) -> bool:

@@ -20,7 +20,7 @@ class Code(Node):
     ACTIVITY = "call"
 
     def check(self, check: Check) -> Schema:
-        check.code(("code",), self.code)
+        check.code(("code",), self.code, self.args)
         check.infer(("args",), self.args)
         return ANY if self.output is None else to_schema(self.output)
 

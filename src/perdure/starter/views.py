@@ -128,22 +128,27 @@ def moment(seconds: float | None) -> datetime | None:
 
 async def view_runs(connection: Connection, rows: list[RunRow]) -> list[Run]:
     waiting: dict[str, list[Request]] = {row.id: [] for row in rows}
+    stuck: dict[str, list[Trouble]] = {row.id: [] for row in rows}
     if still_open := [row.id for row in rows if row.status in OPEN and row.seq]:
         for found in await log.open_requests(connection.database, still_open):
             waiting[found.run].append(await view_request(connection, found))
-    return [await _view_run(connection, row, waiting[row.id]) for row in rows]
+            if why := found.request.shortfall(connection.config.groups):
+                message = f"{why} Add people to its group, or cancel the run."
+                stuck[found.run].append(Trouble(node=found.request.step, code="too_few_approvers", message=message))
+    return [await _view_run(connection, row, waiting[row.id], stuck[row.id]) for row in rows]
 
 
-async def _view_run(connection: Connection, row: RunRow, waiting: list[Request]) -> Run:
+async def _view_run(connection: Connection, row: RunRow, waiting: list[Request], stuck: list[Trouble]) -> Run:
     summary, origin = row.summary, row.origin
     return Run.model_validate(
         {name: getattr(row, name) for name in ("id", "flow", "version", "status", "started_at", "updated_at")}
-        | {name: getattr(summary, name) for name in ("warnings", "skipped", "paused", "awaiting")}
+        | {name: getattr(summary, name) for name in ("skipped", "paused", "awaiting")}
         | {name: getattr(origin, name) for name in ("attempt", "session", "user", "forked_from")}
         | {
             "outputs": await connection.resolver(origin.lineage).resolve(summary.outputs or inline({})),
             "error": summary.error and summary.error.as_json(),
             "waiting": waiting,
+            "warnings": [*summary.warnings, *stuck],
             "usage": Usage.of(summary.carried.usage),
             "due_at": moment(summary.due),
         }

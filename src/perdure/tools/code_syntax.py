@@ -1,7 +1,10 @@
 """What can be known about a `code` node without running it."""
 
 import ast
+import builtins
+import symtable
 import warnings
+from collections.abc import Collection
 
 MAX_CHARACTERS = 100_000
 
@@ -24,6 +27,20 @@ def syntax_problem(code: str) -> tuple[int, str] | None:
     if not tree.body or not isinstance(tree.body[-1], ast.Expr):
         return tree.body[-1].lineno if tree.body else 1, "the code must end in an expression, which is its result"
     return None
+
+
+def undefined_names(code: str, given: Collection[str]) -> dict[str, int]:
+    """For code with no `syntax_problem`: each global that is read and nowhere set, with the first line that has it."""
+    with warnings.catch_warnings(action="ignore"):
+        tables, tree = [symtable.symtable(code, "<code>", "exec")], ast.parse(code)
+    read, known = set[str](), {*given, *vars(builtins)}
+    for table in tables:
+        tables += table.get_children()
+        for symbol in table.get_symbols():
+            if symbol.is_global():
+                (known if symbol.is_assigned() or symbol.is_imported() else read).add(symbol.get_name())
+    uses = sorted((node.lineno, node.id) for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return {name: line for line, name in reversed(uses) if name in read and name not in known}
 
 
 def with_result_passed_to(function: str, code: str) -> str:
