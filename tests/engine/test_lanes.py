@@ -1,11 +1,9 @@
 """A worker's lanes act as one worker."""
 
 import asyncio
-import gc
 import os
 import sys
 
-import psutil
 import pytest
 
 from perdure import Worker
@@ -15,7 +13,11 @@ from perdure.worker.lanes import LANES
 from tests.engine.test_crashes import chain
 from tests.engine.test_limits import executions
 from tests.engine.test_quick_calls import queued, warm
-from tests.kit.project import until
+
+
+def next_lane(client):
+    with client.connection.lanes.for_start() as lane:
+        return lane
 
 
 async def test_the_runs_of_a_client_begin_in_every_lane_of_its_worker(project, model, working):
@@ -25,7 +27,7 @@ async def test_the_runs_of_a_client_begin_in_every_lane_of_its_worker(project, m
         await queued(working, run)
         first = (await executions(working, run))[0].events[0]
         assert first.workflow_execution_started_event_attributes.eager_execution_accepted
-    assert len({id(working.connection.next_lane()) for _ in runs}) == LANES
+    assert len({id(next_lane(working)) for _ in runs}) == LANES
 
 
 async def test_the_limit_of_calls_holds_over_all_lanes(project, model):
@@ -48,21 +50,23 @@ async def test_the_limit_of_calls_holds_over_all_lanes(project, model):
     assert 0 < max(seen) <= 4
 
 
-async def test_a_worker_that_has_left_keeps_no_lane_and_no_connection(project, model, client):
-    async def work():
-        async with Worker(client):
+async def test_workers_of_one_client_run_side_by_side_and_leave_their_connections_to_the_next(project, model, client):
+    used = []
+    for _ in range(2):
+        async with Worker(client), Worker(client):
             assert (await client.run(project.flow(chain(1)))).status == "completed"
+            used.append({next_lane(client) for _ in range(2 * LANES)})
+        assert next_lane(client) is client.connection.temporal
+    assert used[0] == used[1]
+    assert len(used[0]) == 2 * LANES
 
-    port = int(client.connection.settings["target_host"].rpartition(":")[2])
 
-    def connections():
-        return sum(bool(one.raddr) and one.raddr.port == port for one in psutil.Process().net_connections())
-
-    before = connections()
-    for _ in range(3):
-        await work()
-    assert client.connection.next_lane() is client.connection.temporal
-    await until(lambda: gc.collect() is not None and connections() <= before, 10)
+async def test_a_worker_does_not_leave_while_a_start_may_bring_it_a_task(client):
+    worker = await Worker(client).__aenter__()
+    with client.connection.lanes.for_start():
+        leaving = asyncio.create_task(worker.__aexit__(None, None, None))
+        assert not (await asyncio.wait([leaving], timeout=1))[0]
+    await leaving
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the policy")

@@ -39,6 +39,28 @@ async def test_openai_credentials_go_only_to_their_own_server(server, other, ask
     assert not any("private" in value for request in other.requests for value in request.headers.values())
 
 
+async def test_headers_from_the_environment_are_trimmed_and_may_stand_in_for_a_key(server, ask, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1\n")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: Bearer gateway")
+    await ask()
+    sent = server.requests[0].headers
+    assert (sent["OpenAI-Organization"], sent["Authorization"]) == ("org-1", "Bearer gateway")
+
+
+async def test_a_header_that_cannot_be_sent_names_its_variable(server, ask, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-\u4f60")
+    error = await ask.failure()
+    assert (error.code, error.retry, server.requests, ask.usages) == ("invalid_settings", False, [], [])
+    assert "OPENAI_ORG_ID" in error.message
+
+
+async def test_the_query_of_a_base_url_is_sent_as_written(other, ask):
+    ask.configure(default={"model": "m", "base_url": f"{other.url}/?a=1&a=2&b=&c"})
+    await ask()
+    assert other.requests[0].path == "/v1/chat/completions?a=1&a=2&b=&c"
+
+
 async def test_azure_gets_its_deployment_path_version_and_header(other, ask, monkeypatch):
     monkeypatch.setenv("AZ", "azure-key")
     root = other.url.removesuffix("/v1")

@@ -62,7 +62,10 @@ async def follow(
         with suppress(asyncio.CancelledError):
             await attending
         if cut_short and hosts:
-            screen.line(("\r" * screen.is_terminal + "Letting writes finish. Ctrl-C now quits at once.", "dim"))
+            if screen.is_terminal:
+                # Leaves the line on which the terminal has echoed ^C.
+                screen.line()
+            screen.line(("Letting writes finish. Ctrl-C now quits at once.", "dim"))
         others = await client.workers() - hosts
 
     run = await client.get(run_id)

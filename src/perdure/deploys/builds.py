@@ -20,6 +20,7 @@ from perdure import wire
 from perdure.deploys.code import check_code
 from perdure.errors import InvalidError, PerdureError
 from perdure.releases.views import Build, CodeReport
+from perdure.starter.arguments import explaining_arguments
 from perdure.starter.connection import Connection, explained
 from perdure.starter.starting import check_name, whoami
 
@@ -33,6 +34,7 @@ def version_of(queue: str, build: str) -> WorkerDeploymentVersion:
     return WorkerDeploymentVersion(re.sub(r"[^\w-]", "-", queue), build)
 
 
+@explaining_arguments
 class Builds:
     """A worker belongs to the build that PERDURE_BUILD names."""
 

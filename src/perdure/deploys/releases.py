@@ -12,6 +12,7 @@ from perdure.errors import InvalidError, PerdureError
 from perdure.flows.loader import FOLDER, SUFFIXES
 from perdure.releases.views import Change, Finding, GateReport, Release, Version, Watch
 from perdure.starter import choosing
+from perdure.starter.arguments import explaining_arguments
 from perdure.starter.connection import Connection
 from perdure.starter.starting import check_name, whoami
 from perdure.starter.views import Run, view_runs
@@ -25,6 +26,7 @@ CHANGES = 50
 REASON_CHARS = 2000
 
 
+@explaining_arguments
 class Releases:
     """The deployed flows of one project. A flow goes by the `name` that is written in it."""
 

@@ -10,6 +10,7 @@ import openai
 
 from perdure.errors import CallError
 from perdure.providers.endpoints import Endpoint
+from perdure.providers.failures import Unreachable
 
 # A streamed token takes about 300 bytes, so this is several times the longest answer of any model.
 MAX_REPLY_BYTES = 128 * 2**20
@@ -19,6 +20,8 @@ MAX_CONNECTIONS = 10_000
 _UNSENT = dict.fromkeys(("X-Stainless-Retry-Count", "X-Stainless-Read-Timeout", "Authorization"), openai.omit)
 # What is left out is made or copied anew for each request. The client sends no idempotency key.
 _OPTIONS: openai.RequestOptions = {"max_retries": 0, "idempotency_key": "", "security": {}}
+_VARIABLES = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+_parsed = lru_cache(httpx2.URL)
 
 
 class Clients:
@@ -42,10 +45,7 @@ class Clients:
             )
             # The real key goes in the headers. Without a placeholder the client would read OPENAI_API_KEY.
             client = _Client(api_key="-", base_url=endpoint.address, max_retries=0, http_client=self._pool)
-            self._clients[identity] = (
-                client,
-                {**_OPTIONS, "headers": client.headers(endpoint), "params": endpoint.query},
-            )
+            self._clients[identity] = client, {**_OPTIONS, "headers": client.headers(endpoint)}
         return self._clients[identity]
 
 
@@ -57,11 +57,12 @@ class _Client(openai.AsyncOpenAI):
     def headers(self, endpoint: Endpoint) -> dict[str, str | openai.Omit]:
         # The client has headers from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and the like: they are for one server only.
         own = super().default_headers if endpoint.ambient else {}
-        headers: dict[str, str | openai.Omit] = {
-            name: text for name, text in own.items() if isinstance(text, str) and not name.startswith("X-Stainless")
-        }
-        headers |= {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": self.user_agent}
-        headers |= _UNSENT
+        headers: dict[str, str | openai.Omit] = dict(_UNSENT)
+        for name, text in own.items():
+            if isinstance(text, str) and not name.startswith("X-Stainless"):
+                headers[name.title()] = _header_text(name, text)
+        agent = f"AsyncOpenAI/Python {openai.__version__}"
+        headers |= {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": agent}
         if endpoint.login:
             headers["Authorization"] = f"Basic {b64encode(endpoint.login.encode()).decode()}"
         if endpoint.key and endpoint.settings.api_version:
@@ -71,21 +72,21 @@ class _Client(openai.AsyncOpenAI):
         return headers
 
 
+def _header_text(name: str, text: str) -> str:
+    if not ((line := name + text.strip()).isascii() and line.isprintable()):
+        source = _VARIABLES.get(name, "OPENAI_CUSTOM_HEADERS")
+        raise Unreachable("invalid_settings", f"{source} holds characters that no header can. Copy it again.")
+    return text.strip()
+
+
 class _Pool(openai.DefaultAioHttpClient):
     def build_request(self, method: str, url: httpx2.URL | str, **given: Any) -> httpx2.Request:
         """With no defaults to merge in. aiohttp keeps the cookies, and adds the host and the length."""
         body = httpx2.ByteStream(given.get("content") or b"")
         timeouts = {"timeout": httpx2.Timeout(given["timeout"]).as_dict()}
-        request = httpx2.Request(
-            method, _parsed(str(url), given["params"]), headers=given["headers"], stream=body, extensions=timeouts
-        )
+        request = httpx2.Request(method, _parsed(str(url)), headers=given["headers"], stream=body, extensions=timeouts)
         request.read()
         return request
-
-
-@lru_cache
-def _parsed(url: str, query: str | None) -> httpx2.URL:
-    return httpx2.URL(url, params=query) if query else httpx2.URL(url)
 
 
 class _Bounded(httpx2.AsyncByteStream):

@@ -75,7 +75,9 @@ class Connections:
             with _translated(endpoint):
                 client, options = self._clients.get(endpoint)
                 async with asyncio.timeout(CONNECT_SECONDS):
-                    response = await client.get(f"{endpoint.address}/models", cast_to=httpx2.Response, options=options)
+                    response = await client.get(
+                        f"{endpoint.address}/models{endpoint.query}", cast_to=httpx2.Response, options=options
+                    )
                 names = [str(model["id"]) for model in response.json()["data"] or ()]
         except Complaint as complaint:
             if complaint.status not in (404, 405):

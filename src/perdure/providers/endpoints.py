@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from perdure.config import FILE_NAME, Config, ModelConfig
 from perdure.errors import CallError, suggest
@@ -65,16 +65,19 @@ class Endpoint:
     def login(self) -> str:
         return unquote(self.parts.netloc.rpartition("@")[0])
 
-    @property
-    def query(self) -> dict[str, str]:
-        version = self.settings.api_version
-        return dict(parse_qsl(self.parts.query)) | ({"api-version": version} if version else {})
+    @cached_property
+    def query(self) -> str:
+        """As it was written, with its question mark."""
+        pairs = [pair for pair in self.parts.query.split("&") if pair]
+        if version := self.settings.api_version:
+            pairs = [*(pair for pair in pairs if not pair.startswith("api-version=")), f"api-version={quote(version)}"]
+        return f"?{'&'.join(pairs)}" if pairs else ""
 
     def url(self, route: str) -> str:
         base = self.address
         if self.settings.api_version and "/openai/" not in self.parts.path.rstrip("/"):
             base = f"{base.removesuffix('/openai')}/openai/deployments/{quote(self.model, safe='')}"
-        return f"{base}/{route}"
+        return f"{base}/{route}{self.query}"
 
     def __str__(self) -> str:
         return f"Model '{self.model or self.name}' at {self.address}"

@@ -18,6 +18,7 @@ from perdure.flows import load_flow
 from perdure.flows.chatting import can_chat
 from perdure.stack import Notice, to_stderr
 from perdure.starter import choosing, deciding, forking, starting, watching
+from perdure.starter.arguments import check_arguments, explaining_arguments
 from perdure.starter.audit import Entry, audit_trail
 from perdure.starter.connection import Connection
 from perdure.starter.erasing import Erased, erase
@@ -46,6 +47,7 @@ def _id(run: RunRef) -> str:
     return run if isinstance(run, str) else run.id
 
 
+@explaining_arguments
 class Client:
     """Starts and steers the runs of the project in `folder`. Use it in `async with`.
 
@@ -151,6 +153,7 @@ class Client:
 
     def watch(self, run: RunRef, *, after: int | None = None, to_end: bool = False) -> AsyncIterator[Update]:
         """All that has happened and then what happens, for as long as `wait` would wait. `after` is a `seq`."""
+        check_arguments(self.watch, run, after=after)
         return watching.watch(self.connection, _id(run), after=after, to_end=to_end)
 
     async def events(self, run: RunRef, *, after: int | None = None) -> list[Update]:

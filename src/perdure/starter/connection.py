@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -22,6 +21,7 @@ from perdure.cpu import taking_turns
 from perdure.encryption import data_converter
 from perdure.errors import InvalidError, PerdureError
 from perdure.stack import Notice, Stack
+from perdure.starter.lanes import Lanes
 from perdure.store import runs
 from perdure.store.blobs import Blobs
 from perdure.store.changes import Changes
@@ -81,10 +81,7 @@ class Connection:
     changes: Changes
     stack: Stack | None
     """Set when Temporal is the embedded one."""
-    settings: dict[str, Any] = field(repr=False)
-    """Of the Temporal client."""
-    lanes: deque[Temporal] = field(default_factory=deque)
-    """The clients through which a worker in this process takes workflow tasks."""
+    lanes: Lanes
     cache: Cache = field(default_factory=new_cache)
     stored_versions: set[str] = field(default_factory=set)
 
@@ -105,20 +102,15 @@ class Connection:
             raise InvalidError("invalid_settings", message)
         temporal = await connect_temporal(settings)
         database = await Database.connect(dsn)
-        queue = task_queue(config, embedded=stack is not None)
-        return cls(config, queue, temporal, database, Changes(database), stack, settings)
+        queue, lanes = (
+            task_queue(config, embedded=stack is not None),
+            Lanes(temporal, lambda: connect_temporal(settings)),
+        )
+        return cls(config, queue, temporal, database, Changes(database), stack, lanes)
 
     async def close(self) -> None:
         await self.changes.close()
         await self.database.close()
-
-    async def new_temporal(self) -> Temporal:
-        return await connect_temporal(self.settings)
-
-    def next_lane(self) -> Temporal:
-        """To start a run through. An eager start hands the first task to the worker of the very same client."""
-        self.lanes.rotate()
-        return self.lanes[0] if self.lanes else self.temporal
 
     def patient(self) -> "Connection":
         """The same, with queries that wait out an outage of Postgres."""

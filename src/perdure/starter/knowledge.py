@@ -17,6 +17,7 @@ from perdure.knowledge import bases, files
 from perdure.knowledge.calls import INGEST, KnowledgeCalls, require_extra
 from perdure.knowledge.passages import Unreadable
 from perdure.knowledge.query import Passage, Query, labels
+from perdure.starter.arguments import explaining_arguments
 
 if TYPE_CHECKING:
     from perdure.starter.client import Client
@@ -75,6 +76,7 @@ def _ingestion() -> Program:
     return Program(root=FLOW, flows={FLOW: Flow.model_validate(flow)})
 
 
+@explaining_arguments
 class Knowledge:
     def __init__(self, client: "Client") -> None:
         self._client = client

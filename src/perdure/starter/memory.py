@@ -13,6 +13,7 @@ from perdure.core.plain import as_text, to_plain
 from perdure.core.signature import Signature
 from perdure.errors import CallError, InvalidError, PerdureError
 from perdure.nodes.memory import MEMORY, WRITES
+from perdure.starter.arguments import explaining_arguments
 from perdure.starter.connection import Connection
 from perdure.starter.starting import check_name
 from perdure.store.database import StoreUnavailable
@@ -56,6 +57,7 @@ def _ranked(facts: list[tuple[str, Any]], text: str) -> list[Fact]:
     return sorted(found, key=lambda fact: -fact.score)
 
 
+@explaining_arguments
 class Memory:
     """The scope is `user`, `session`, `project`, or a name of your own within the user's memory."""
 

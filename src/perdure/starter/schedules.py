@@ -20,6 +20,7 @@ from perdure.core.plain import decode, digest, to_plain
 from perdure.encryption import decrypt_in_place
 from perdure.errors import InvalidError, PerdureError
 from perdure.flows.inputs import check_inputs
+from perdure.starter.arguments import explaining_arguments
 from perdure.starter.choosing import current
 from perdure.starter.connection import Connection, explained
 from perdure.starter.reconciling import reconcile
@@ -61,6 +62,7 @@ class Scheduled(BaseModel):
     skipped: int
 
 
+@explaining_arguments
 class Schedules:
     """The schedules of one project. Each start loads its flow anew."""
 

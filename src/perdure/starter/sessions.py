@@ -10,6 +10,7 @@ from perdure.errors import InvalidError, PerdureError
 from perdure.flows.chatting import MESSAGE, check_can_chat
 from perdure.flows.inputs import check_inputs
 from perdure.starter import choosing, listening, starting, turns
+from perdure.starter.arguments import explaining_arguments
 from perdure.starter.connection import Connection
 from perdure.starter.messages import ChatUpdate, Message, Session
 from perdure.store import changes, sessions
@@ -46,6 +47,7 @@ def _check_limit(limit: int) -> None:
         raise InvalidError("invalid_input", f"The limit must be from 1 to {PAGE:,}.")
 
 
+@explaining_arguments
 class Sessions:
     """A session is named by its user and its id together."""
 

@@ -135,9 +135,9 @@ async def _start_workflow(
     connection: Connection, row: runs.RunRow, parts: list[bytes], reuse: WorkflowIDReusePolicy
 ) -> None:
     origin = row.origin
-    with explained():
+    with explained(), connection.lanes.for_start() as temporal:
         try:
-            await connection.next_lane().start_workflow(
+            await temporal.start_workflow(
                 wire.RUN,
                 args=[wire.pack(part) for part in parts],
                 id=row.id,

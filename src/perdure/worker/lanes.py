@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from typing import Any
 
+from temporalio.client import Client as Temporal
 from temporalio.worker import PollerBehaviorSimpleMaximum
 from temporalio.worker import Worker as TemporalWorker
 
@@ -33,18 +34,13 @@ _OPTIONS: dict[str, Any] = {
 
 
 @asynccontextmanager
-async def open_lanes(connection: Connection, **options: Any) -> AsyncIterator[None]:
-    clients = await asyncio.gather(*(connection.new_temporal() for _ in range(LANES)))
+async def open_lanes(connection: Connection, clients: list[Temporal], **options: Any) -> AsyncIterator[None]:
     with taking_turns():
         workers = [TemporalWorker(client, task_queue=connection.queue, **_OPTIONS, **options) for client in clients]
     async with AsyncExitStack() as stack:
         for worker in workers:
             await stack.enter_async_context(worker)
-        connection.lanes.extend(clients)
-        try:
+        # All at once, or the others would take on more while one drains.
+        stack.push_async_callback(lambda: asyncio.gather(*(worker.shutdown() for worker in workers)))
+        async with connection.lanes.opened(clients):
             yield
-        finally:
-            for client in clients:
-                connection.lanes.remove(client)
-            # All at once, or the others would take on more while one drains.
-            await asyncio.gather(*(worker.shutdown() for worker in workers))

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import uvloop
 from opentelemetry.sdk.trace.export import SpanExporter
+from temporalio.client import Client as Temporal
 from temporalio.worker import Worker as TemporalWorker
 
 from perdure.activities.calls import Calls
@@ -23,12 +24,13 @@ from perdure.knowledge.calls import KnowledgeCalls
 from perdure.nodes.memory import MEMORY
 from perdure.providers.models import Models
 from perdure.secrets import Redactor
+from perdure.starter.arguments import check_arguments
 from perdure.starter.client import Client
 from perdure.store.changes import announce_worker
 from perdure.telemetry.tracing import Tracing
 from perdure.tools.toolbox import Toolbox
 from perdure.worker.conducting import conduct
-from perdure.worker.lanes import open_lanes
+from perdure.worker.lanes import LANES, open_lanes
 from perdure.worker.launching import Launching
 from perdure.worker.upkeep import keep_up
 from perdure.worker.versioning import Versioning
@@ -47,6 +49,7 @@ class Worker:
     """
 
     def __init__(self, client: Client, *, grace: float = 0, span_exporter: SpanExporter | None = None) -> None:
+        check_arguments(Worker, client, grace=grace)
         self._client = client
         self._grace = grace
         self._span_exporter = span_exporter
@@ -55,10 +58,10 @@ class Worker:
         async with AsyncExitStack() as stack:
             services = self._services(stack)
             stack.push_async_callback(self._finish_writes, services)
-            chores = [services.reporter.run()]
             connection = self._client.connection
-            chores.append(keep_up(connection, await announce_worker(connection.database, connection.queue)))
-            chores.append(conduct(connection))
+            clients = await stack.enter_async_context(connection.lanes.borrowed(LANES))
+            presence = await announce_worker(connection.database, connection.queue)
+            chores = [services.reporter.run(), keep_up(connection, presence), conduct(connection)]
             stack.push_async_callback(_stop, [asyncio.create_task(chore) for chore in chores])
             calls = Calls(services, f"{connection.queue}-{secrets.token_hex(6)}")
             # These are called inside a workflow, which has this thread but an event loop of its own.
@@ -67,7 +70,7 @@ class Worker:
             HOSTS.setdefault(connection.queue, []).append(host)
             stack.callback(HOSTS[connection.queue].remove, host)
             try:
-                for worker in self._temporal_workers(services, calls):
+                for worker in self._temporal_workers(services, calls, clients):
                     await stack.enter_async_context(worker)
             except RuntimeError as error:
                 cause = str(error).partition("Stack backtrace")[0].strip()
@@ -109,7 +112,9 @@ class Worker:
             knowledge.table() | {MEMORY: self._client.memory.action},
         )
 
-    def _temporal_workers(self, services: Services, calls: Calls) -> Iterator[AbstractAsyncContextManager[Any]]:
+    def _temporal_workers(
+        self, services: Services, calls: Calls, clients: list[Temporal]
+    ) -> Iterator[AbstractAsyncContextManager[Any]]:
         """Queued activities get a worker apart from the workflows'. A shared one serves its local activities first,
         and under load leaves the queued ones unstarted until they time out."""
         slots, storage, launching = services.config.limits.worker_calls, Storage(services), Launching(self._client)
@@ -121,7 +126,7 @@ class Worker:
             "graceful_shutdown_timeout": timedelta(seconds=self._grace),
         }
         yield TemporalWorker(
-            services.temporal,
+            clients[0],
             task_queue=calls.own_queue,
             activities=[calls.take_over],
             **shared,
@@ -130,10 +135,11 @@ class Worker:
         shared |= versioning.options()
         queued: list[Any] = [calls.call, storage.ready, storage.page, launching.prepare, launching.outputs]
         yield TemporalWorker(
-            services.temporal, task_queue=services.queue, activities=[*queued, *versioning.activities], **shared
+            clients[0], task_queue=services.queue, activities=[*queued, *versioning.activities], **shared
         )
         yield open_lanes(
             self._client.connection,
+            clients,
             workflows=[RunWorkflow, *versioning.workflows],
             activities=[calls.quick, storage.look_up, storage.log, storage.put, storage.signal_times, storage.groups],
             max_concurrent_local_activities=slots,
