@@ -78,3 +78,5 @@ async def test_only_the_helpers_take_turns_and_the_callers_threads_never_do(work
     servers = [service.pid for service in working.connection.stack.status() if service.pid]
     assert policies == [os.SCHED_OTHER] * 2
     assert {os.sched_getscheduler(pid) for pid in servers} == {os.SCHED_BATCH}
+    cores = len(os.sched_getaffinity(0))
+    assert sorted(len(os.sched_getaffinity(pid)) for pid in servers)[:2] == [max(cores - 1, 1), cores]

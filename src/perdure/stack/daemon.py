@@ -62,6 +62,7 @@ class Daemon(ABC):
     title: ClassVar[str]
     port_names: ClassVar[tuple[str, ...]] = ()
     stop_signal: ClassVar[signal.Signals] = signal.SIGTERM
+    spares_a_core: ClassVar[bool] = False
 
     def __init__(self, home: Path, programs: Programs) -> None:
         self.programs = programs
@@ -139,7 +140,7 @@ class Daemon(ABC):
         deadline = time.monotonic() + STOP_SECONDS
         while True:
             chosen = ports.choose(self.port_names, record.ports)
-            with self.log.open("ab") as log, taking_turns():
+            with self.log.open("ab") as log, taking_turns(spare_a_core=self.spares_a_core):
                 offset = log.tell()
                 child = subprocess.Popen(
                     self.command(chosen), stdout=log, stderr=log, start_new_session=True, **self.process_options()

@@ -47,6 +47,8 @@ class Temporal(Daemon):
     name = "temporal"
     title = "Temporal"
     port_names = ("grpc", "ui", "http", "metrics")
+    # With one SQLite connection it gains nothing from the last core, and a worker does.
+    spares_a_core = True
 
     def prepare(self, previous: Record) -> None:
         self.programs.find("temporal")
