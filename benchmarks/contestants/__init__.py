@@ -17,6 +17,7 @@ class Contestant(NamedTuple):
 CONTESTANTS = {
     "perdure": Contestant("Perdure", "ours", uses_temporal=True),
     "temporal": Contestant("Temporal activities", "activities", uses_temporal=True),
+    "temporal-local": Contestant("Bare local activities", "local_activities", uses_temporal=True),
     "temporal-agents": Contestant("temporalio-openai-agents", "agents_sdk", uses_temporal=True, python=_AGENTS_PYTHON),
     "langgraph": Contestant("LangGraph", "graphs"),
     "langgraph-delta": Contestant("LangGraph DeltaChannel", "graphs"),
