@@ -35,6 +35,11 @@ def test_a_secret_is_hidden_in_each_of_its_spellings(redactor, name):
         assert hiding.data({form: [1, {"b": f"a{form}"}]}) == {"[redacted]": [1, {"b": "a[redacted]"}]}
 
 
+def test_keys_in_custom_headers_are_hidden(redactor):
+    hiding = redactor(OPENAI_CUSTOM_HEADERS="Authorization: Bearer gw-12345\r\nX-Api-Key:k-67890\nX-Team: finance")
+    assert hiding.text("Bearer gw-12345, k-67890, finance") == "Bearer [redacted], [redacted], finance"
+
+
 def test_passwords_in_urls_are_hidden(redactor):
     hiding = redactor(PERDURE_DATABASE_URL="postgresql://app:p%40ss-w0rd@db/app")
     assert hiding.text("login p@ss-w0rd failed") == "login [redacted] failed"

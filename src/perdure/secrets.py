@@ -14,6 +14,8 @@ HIDDEN = "[redacted]"
 SECRET_NAME = re.compile(r"(?:^|_)(?:\w*KEY|\w*TOKEN|\w*SECRET|\w*PASSWORD|PASSWD|PASS|CREDENTIALS?)(?:_|$)", re.I)
 # Names such as TOKEN_URL and KEY_FILE describe a secret without holding one.
 DESCRIBING_NAME = re.compile(r"_(?:URL|URI|ENDPOINT|FILE|PATH|DIR|NAME|HEADER|ENV|TYPE|LIMIT)$", re.I)
+# The last word of a line such as `Authorization: Bearer abc`.
+SECRET_HEADER = re.compile(r"^[^:\n]*(?:auth|key|token|secret)[^:\n]*:(?:.*[ \t])?(\S+)[ \t\r]*$", re.I | re.M)
 URL_PASSWORD = re.compile(r"(://[^\s/:@\"']{0,256}:)([^\s/\"]{1,1024})(?=@)")
 PASSWORD_SETTING = re.compile(r"(?:^|[?&\s])password=([^&\s]+)")
 # A plain word, or what people give a local server in place of a key.
@@ -33,6 +35,7 @@ class Redactor:
         database = os.environ.get("PERDURE_DATABASE_URL", "")
         declared = {os.environ.get(name, "").strip() for name in names} | _passwords(database)
         guessed = {value.strip() for name, value in os.environ.items() if _looks_secret(name)}
+        guessed |= set(SECRET_HEADER.findall(os.environ.get("OPENAI_CUSTOM_HEADERS", "")))
         guessed |= {password for value in os.environ.values() for password in _passwords(value)}
 
         distinct = [value for value in declared if len(value) >= 8] + [value for value in guessed if len(value) >= 12]

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from perdure.tools import sandbox
-from perdure.tools.code_syntax import syntax_problem
+from perdure.tools.code_syntax import syntax_problem, undefined_names
 
 
 async def test_arguments_are_variables_and_the_last_expression_is_the_result(toolbox, capfd):
@@ -83,3 +83,17 @@ def test_syntax_problems_carry_their_line(code, line, said):
     found_line, cause = syntax_problem(code)
     assert found_line == line
     assert said in cause
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def top(a): return a\ntop(1)",
+        "from math import *\nfloor(1.5)",
+        "x: Money = 1\ndef f(a: Money) -> List[int]: return a\nf(x)",
+        "def f(): return late\nlate = 1\nf()",
+    ],
+)
+async def test_code_that_runs_has_no_undefined_names(toolbox, code):
+    assert undefined_names(code, ()) == {}
+    assert await toolbox().call("code", code=code) == 1

@@ -267,7 +267,8 @@ class NodeCheck:
     def code(self, place: Place, source: str, given: Collection[str]) -> None:
         report = partial(self.source.report, (*self.place, *place))
         if problem := syntax_problem(source):
-            report("bad_code", f"The code can't run: {problem[1]}.", None, problem[0])
+            hint = "End with the value, without 'return'." if "'return'" in problem[1] else None
+            report("bad_code", f"The code can't run: {problem[1]}.", hint, problem[0])
             return
         for name, line in undefined_names(source, given).items():
             fix = suggest(name, given) or "Pass it in 'args', or import it."

@@ -32,14 +32,19 @@ def syntax_problem(code: str) -> tuple[int, str] | None:
 def undefined_names(code: str, given: Collection[str]) -> dict[str, int]:
     """For code with no `syntax_problem`: each global that is read and nowhere set, with the first line that has it."""
     with warnings.catch_warnings(action="ignore"):
-        tables, tree = [symtable.symtable(code, "<code>", "exec")], ast.parse(code)
+        # The sandbox does not evaluate annotations.
+        tables = [symtable.symtable(f"from __future__ import annotations\n{code}", "<code>", "exec")]
+        nodes = list(ast.walk(ast.parse(code)))
+    if any(isinstance(node, ast.alias) and node.name == "*" for node in nodes):
+        return {}
     read, known = set[str](), {*given, *vars(builtins)}
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():
-            if symbol.is_global():
+            # The table takes the parameters of a function called `top` for globals.
+            if symbol.is_global() and not symbol.is_parameter():
                 (known if symbol.is_assigned() or symbol.is_imported() else read).add(symbol.get_name())
-    uses = sorted((node.lineno, node.id) for node in ast.walk(tree) if isinstance(node, ast.Name))
+    uses = sorted((node.lineno, node.id) for node in nodes if isinstance(node, ast.Name))
     return {name: line for line, name in reversed(uses) if name in read and name not in known}
 
 
