@@ -18,12 +18,14 @@ NOTE_SECONDS = 0.05
 PREVIEW_SECONDS = 2.0
 """At most. A run's events wait longer the more runs have some, and a run that ends meanwhile is written once."""
 
+Fetch = Callable[[], Batch | None]
+
 
 class Reporter:
     def __init__(self, database: Database, tracing: Tracing) -> None:
         self._database = database
         self._tracing = tracing
-        self._previews: dict[str, Callable[[], Batch | None]] = {}
+        self._previews: dict[str, Fetch] = {}
         self._notes: list[tuple[str, dict[str, Any]]] = []
         self._since: dict[str, float] = {}
         self._pending = asyncio.Event()
@@ -54,13 +56,13 @@ class Reporter:
             try:
                 # Previews go first, so that a step has begun before its text comes.
                 for run in self._due():
-                    if (batch := self._take(run)) is not None:
+                    if (fetch := self._take(run)) and (batch := fetch()):
                         await self.save(batch, durable=False)
                 await self._write_notes()
             except PerdureError as error:
                 logger.debug("Progress was not reported: %s", error)
-                for run in list(self._previews):
-                    self._take(run)
+                self._previews.clear()
+                self._since.clear()
             if self._previews:
                 self._pending.set()
 
@@ -69,15 +71,14 @@ class Reporter:
         old = time.monotonic() - min(NOTE_SECONDS * (len(self._previews) - 1), PREVIEW_SECONDS)
         return [run for run, since in self._since.items() if since <= old or run in streaming]
 
-    def preview(self, run: str, fetch: Callable[[], Batch | None]) -> None:
+    def preview(self, run: str, fetch: Fetch) -> None:
         self._previews[run] = fetch
         self._since.setdefault(run, time.monotonic())
         self._pending.set()
 
-    def _take(self, run: str) -> Batch | None:
+    def _take(self, run: str) -> Fetch | None:
         self._since.pop(run, None)
-        fetch = self._previews.pop(run, None)
-        return None if fetch is None else fetch()
+        return self._previews.pop(run, None)
 
     async def _write_notes(self) -> None:
         notes, self._notes = self._notes, []

@@ -102,10 +102,8 @@ class Connection:
             raise InvalidError("invalid_settings", message)
         temporal = await connect_temporal(settings)
         database = await Database.connect(dsn)
-        queue, lanes = (
-            task_queue(config, embedded=stack is not None),
-            Lanes(temporal, lambda: connect_temporal(settings)),
-        )
+        queue = task_queue(config, embedded=stack is not None)
+        lanes = Lanes(temporal, lambda: connect_temporal(settings))
         return cls(config, queue, temporal, database, Changes(database), stack, lanes)
 
     async def close(self) -> None:
