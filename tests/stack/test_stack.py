@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import asyncpg
@@ -180,6 +181,23 @@ def test_postgres_restarts_while_its_killed_process_is_a_zombie(make_stack):
         kill(stack, "postgres")
         assert stack.postgres() == url
         assert psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("then", ["postgres", "stop"])
+def test_a_child_that_outlives_a_killed_postgres_is_ended(make_stack, then):
+    stack, neighbour = make_stack(), make_stack("neighbour")
+    url, _ = stack.postgres(), neighbour.postgres()
+    child = psutil.Process(service(stack, "postgres").pid).children()[0]
+    child.suspend()  # As deaf as one that waits for a lock which a killed sibling held.
+    try:
+        kill(stack, "postgres")
+        getattr(stack, then)()
+        assert not child.is_running() or child.status() == psutil.STATUS_ZOMBIE
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    assert stack.postgres() == url
+    assert service(neighbour, "postgres").running
 
 
 def test_a_service_that_cannot_start_shows_the_end_of_its_log(make_stack):

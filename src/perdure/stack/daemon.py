@@ -24,7 +24,7 @@ from perdure.stack.programs import Programs
 START_SECONDS = 120
 STOP_SECONDS = 30
 LOG_BYTES = 10 * 2**20
-# Another process took a port first, or a killed Postgres's children have yet to exit.
+# Another process took a port first, or a killed Postgres's children have yet to release its memory.
 PASSING_FAULTS = ("address already in use", "couldn't bind", "can't set", "is still in use")
 
 
@@ -86,6 +86,10 @@ class Daemon(ABC):
     def ui_url(self, record: Record) -> str | None:
         return None
 
+    def leftovers(self, previous: Record) -> list[psutil.Process]:
+        """The children that outlived the service, which is not running."""
+        return []
+
     def process_options(self) -> dict[str, Any]:
         # The caller's variables hold secrets, and settings (PG*, TEMPORAL_*, LLAMA_*) meant for other servers.
         environment = {"PATH": os.defpath, "HOME": str(self.folder), "LC_ALL": "C"}
@@ -131,8 +135,18 @@ class Daemon(ABC):
                         time.sleep(0.02)
             if self._process(record):
                 raise PerdureError("stop_failed", f"{self.title} (pid {record.pid}) does not stop. See {self.log}.")
+            self._end_leftovers(record)
+
+    def _end_leftovers(self, previous: Record) -> None:
+        deadline = time.monotonic() + STOP_SECONDS
+        while (left := self.leftovers(previous)) and time.monotonic() < deadline:
+            for process in left:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            time.sleep(0.02)
 
     def _start(self, record: Record) -> Record:
+        self._end_leftovers(record)
         self.prepare(record)
         self.programs.notice(f"Starting {self.title}")
         if self.log.exists() and self.log.stat().st_size > LOG_BYTES:

@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from perdure.errors import PerdureError
 from perdure.stack import folders
 from perdure.stack.daemon import Daemon, Record
@@ -65,8 +67,26 @@ class Postgres(Daemon):
             self._create()
         # Postgres takes a zombie, or a stranger with the same pid, for a live server. We know that ours has ended.
         for lock in (self.data / "postmaster.pid", self.data / f"{SOCKET}.lock"):
-            if _lines(lock)[:1] in ([], [str(previous.pid)]):
+            if _is_stale(lock, previous):
                 lock.unlink(missing_ok=True)
+
+    def leftovers(self, previous: Record) -> list[psutil.Process]:
+        """One that waits for a lock which a killed sibling held never notices, and no server can start beside it."""
+        if not previous.pid or not self.data.exists() or not _is_stale(self.data / "postmaster.pid", previous):
+            return []
+        owner, name = self.data.stat().st_uid, self._cluster_name()
+        return [
+            process
+            for process in psutil.process_iter(["name", "uids", "cmdline"])
+            if (found := process.info)["name"] == "postgres"
+            and name in " ".join(found["cmdline"] or ())
+            and found["uids"].effective == owner
+        ]
+
+    def _cluster_name(self) -> str:
+        """Each of its processes has this in its title. A copy of the data has another, and moved data the same."""
+        folder = self.data.stat()
+        return f"perdure-{folder.st_dev}-{folder.st_ino}-data"
 
     def _create(self) -> None:
         partial = self.folder / "data.partial"
@@ -81,7 +101,8 @@ class Postgres(Daemon):
         partial.rename(self.data)
 
     def command(self, chosen: dict[str, int]) -> list[str]:
-        return [str(self.programs.find("postgres")), *(f"--{key}={value}" for key, value in SETTINGS.items())]
+        settings = {**SETTINGS, "cluster_name": self._cluster_name()}
+        return [str(self.programs.find("postgres")), *(f"--{key}={value}" for key, value in settings.items())]
 
     def is_ready(self, record: Record) -> bool:
         # The pid file's first line is the server's pid and its eighth the server's state. pg_ctl reads the same.
@@ -100,6 +121,10 @@ def _unprivileged() -> pwd.struct_passwd:
     raise PerdureError(
         "start_failed", "As root, PostgreSQL needs /proc and the user 'nobody'. Run Perdure as an ordinary user."
     )
+
+
+def _is_stale(lock: Path, previous: Record) -> bool:
+    return _lines(lock)[:1] in ([], [str(previous.pid)])
 
 
 def _lines(path: Path) -> list[str]:
