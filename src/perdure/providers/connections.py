@@ -4,7 +4,8 @@ import asyncio
 import json
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
+from typing import Any
 
 import aiohttp
 import httpx2
@@ -12,14 +13,13 @@ import openai
 
 from perdure.core.plain import encode
 from perdure.errors import CallError, PerdureError
-from perdure.providers.clients import Clients
+from perdure.providers.clients import CONNECT_SECONDS, Clients
 from perdure.providers.completion import Completion
 from perdure.providers.endpoints import Endpoint
 from perdure.providers.failures import Complaint, Unreachable, classify, redact
 from perdure.providers.request import Json
 
 MAX_EVENT_BYTES = 32 * 2**20
-CONNECT_SECONDS = 10.0
 # A connection that drops this soon, without a byte, was closed already. A later drop may have been billed.
 STALE_SECONDS = 1.0
 MAX_RESENDS = 2
@@ -41,10 +41,9 @@ class Connections:
             content = encode(body)
         except PerdureError as error:
             raise Unreachable("bad_request", f"The request for {endpoint.name} can't be sent. {error}") from None
-        timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS, read=silence)
         with _translated(endpoint):
             async with asyncio.timeout(total):
-                response = await self._post(endpoint, "chat/completions", content, timeout)
+                response = await self._post(endpoint, "chat/completions", content, silence)
                 try:
                     await _read(response, completion)
                 finally:
@@ -57,15 +56,10 @@ class Connections:
     async def embed(self, endpoint: Endpoint, texts: list[str], seconds: float) -> list[list[float]]:
         """What the server gives for each text, in their order."""
         body = {**endpoint.settings.extra_body, "model": endpoint.model, "input": texts, "encoding_format": "float"}
-        timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
         try:
             with _translated(endpoint):
                 async with asyncio.timeout(seconds):
-                    response = await self._post(endpoint, "embeddings", encode(body), timeout)
-                    try:
-                        listed = json.loads(await response.aread())["data"]
-                    finally:
-                        await response.aclose()
+                    listed = await _listed(await self._post(endpoint, "embeddings", encode(body), None))
                 return [one["embedding"] for one in sorted(listed, key=lambda one: one.get("index") or 0)]
         except Complaint as complaint:
             raise classify(complaint, endpoint) from None
@@ -73,12 +67,9 @@ class Connections:
     async def only_model(self, endpoint: Endpoint) -> str:
         try:
             with _translated(endpoint):
-                client, options = self._clients.get(endpoint)
                 async with asyncio.timeout(CONNECT_SECONDS):
-                    response = await client.get(
-                        f"{endpoint.address}/models{endpoint.query}", cast_to=httpx2.Response, options=options
-                    )
-                names = [str(model["id"]) for model in response.json()["data"] or ()]
+                    response = await self._clients.get(endpoint).open(f"{endpoint.address}/models{endpoint.query}")
+                    names = [str(model["id"]) for model in await _listed(response) or ()]
         except Complaint as complaint:
             if complaint.status not in (404, 405):
                 raise classify(complaint, endpoint) from None
@@ -90,22 +81,23 @@ class Connections:
             )
         return names[0]
 
-    async def _post(self, endpoint: Endpoint, route: str, content: bytes, timeout: httpx2.Timeout) -> httpx2.Response:
+    async def _post(self, endpoint: Endpoint, route: str, content: bytes, silence: float | None) -> httpx2.Response:
         """A pooled connection may be one that the server has just closed. llama.cpp does so after every stream."""
-        client, options = self._clients.get(endpoint)
-        options = {**options, "timeout": timeout}
-        began, resends = time.monotonic(), 0
+        client, began, resends = self._clients.get(endpoint), time.monotonic(), 0
         while True:
             try:
-                return await client.post(
-                    endpoint.url(route), cast_to=httpx2.Response, content=content, options=options, stream=True
-                )
+                return await client.open(endpoint.url(route), content, silence)
             except openai.APIConnectionError as error:
                 cause = _root_cause(error)
                 dropped = isinstance(cause, _DROPPED) and not isinstance(cause, aiohttp.ClientConnectorError)
                 if not dropped or resends == MAX_RESENDS or time.monotonic() - began > STALE_SECONDS:
                     raise
                 resends += 1
+
+
+async def _listed(response: httpx2.Response) -> Any:
+    async with aclosing(response):
+        return json.loads(await response.aread())["data"]
 
 
 async def _read(response: httpx2.Response, completion: Completion) -> None:
