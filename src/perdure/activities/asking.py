@@ -5,7 +5,7 @@ from typing import Any
 
 from perdure.activities.services import Services
 from perdure.activities.throttle import Throttle
-from perdure.core.usage import Usage
+from perdure.core.usage import UNUSED, Usage
 from perdure.providers.models import ModelRequest, Reply
 
 
@@ -21,7 +21,7 @@ class ModelCall:
         self._notes = 0
         self._quiet = False
         self.take = take
-        self.usage = Usage()
+        self.usage = UNUSED
         self.reply: Reply | None = None
 
     async def ask(self, request: dict[str, Any], timeout: float | None, *, last_attempt: bool) -> Any:

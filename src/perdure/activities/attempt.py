@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 from perdure import wire
@@ -19,7 +20,7 @@ from perdure.core.effects import Call, Failure, Outcome, call_key
 from perdure.core.plain import decode, encode, to_plain
 from perdure.core.run import failure_of
 from perdure.core.signature import Signature
-from perdure.core.usage import Usage
+from perdure.core.usage import UNUSED, Usage
 from perdure.core.values import fingerprint
 from perdure.errors import CallError, PerdureError
 from perdure.store import cache
@@ -60,7 +61,7 @@ class Attempt:
 
     def usage(self) -> Usage:
         """What the call has used, for one that is stopped."""
-        return Usage() if self._claimed is None else self._claimed.outcome.usage
+        return UNUSED if self._claimed is None else self._claimed.outcome.usage
 
     async def run(self) -> Outcome:
         """Raises TryAgain when Temporal should schedule another attempt."""
@@ -237,4 +238,9 @@ class Attempt:
 
 
 def _read(name: str, run: Callable[[str], Awaitable[Any]]) -> Action:
-    return Action(Signature(name, effect="read"), run)
+    return Action(_read_signature(name), run)
+
+
+@lru_cache
+def _read_signature(name: str) -> Signature:
+    return Signature(name, effect="read")

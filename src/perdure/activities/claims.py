@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from perdure.core.effects import Call, Outcome
 from perdure.core.plain import as_text
 from perdure.core.signature import Signature
-from perdure.core.usage import Usage
+from perdure.core.usage import UNUSED
 from perdure.store.journal import Entry, Page
 
 
@@ -24,7 +24,7 @@ def recorded(page: Page, entry: Entry) -> Outcome:
     facts = {
         "generation": entry.generation,
         "reused": reused or entry.outcome.reused,
-        "usage": Usage() if reused else entry.outcome.usage,
+        "usage": UNUSED if reused else entry.outcome.usage,
         # A fork must not undo what the run that it came from did.
         "wrote": page.key if entry.write and entry.outcome.value and entry.run == page.run else None,
     }

@@ -4,7 +4,7 @@ import asyncio
 import random
 import secrets
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from fnmatch import fnmatchcase
 
 from perdure.config import Rate
@@ -14,6 +14,7 @@ from perdure.store.database import Database
 
 RATE_HORIZON = 30.0
 SEAT_PATIENCE = 5.0
+_UNLIMITED = nullcontext()
 
 
 class Throttled(Exception):
@@ -30,14 +31,14 @@ class Throttle:
         limited = user is not None and (per_user.per_minute or per_user.concurrent)
         self._own = {f"user {digest(str(user).encode())}": per_user} if limited else {}
 
-    @asynccontextmanager
-    async def room(self, kind: str, name: str, configured: Mapping[str, Rate]) -> AsyncIterator[None]:
+    def room(self, kind: str, name: str, configured: Mapping[str, Rate]) -> AbstractAsyncContextManager[None]:
         """The names that match one pattern share its limit."""
         matching = {f"{kind} {pattern}": rate for pattern, rate in configured.items() if fnmatchcase(name, pattern)}
-        rates = {f"{self._queue} {key}": rate for key, rate in (self._own | matching).items()}
-        if not rates:
-            yield
-            return
+        rates = self._own | matching
+        return self._hold({f"{self._queue} {key}": rate for key, rate in rates.items()}) if rates else _UNLIMITED
+
+    @asynccontextmanager
+    async def _hold(self, rates: Mapping[str, Rate]) -> AsyncIterator[None]:
         holder = secrets.randbits(63)
         keeping = asyncio.create_task(self._keep(holder))
         try:

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from perdure.core.node import Retry
 from perdure.core.plain import digest
-from perdure.core.usage import Usage
+from perdure.core.usage import UNUSED, Usage
 from perdure.core.values import NULL, Value, fields, inline
 
 MESSAGE_CHARS = 1500
@@ -101,7 +101,7 @@ class Outcome(Record):
     value: Value | None = None
     error: Failure | None = None
     doubt: Doubt | None = None
-    usage: Usage = Usage()
+    usage: Usage = UNUSED
     attempts: int = 1
     reused: bool = False
     wrote: str | None = None

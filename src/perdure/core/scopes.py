@@ -1,6 +1,7 @@
 """Scopes: one pass through a body or a flow. They open, give names to their steps, and end or are stopped."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from perdure.core import calls, inbox
@@ -12,6 +13,8 @@ from perdure.core.values import NULL, Value, fields
 
 MAX_DEPTH = 50
 MAX_LIVE_NODES = 20_000
+
+_uses_of_text = lru_cache(4096)(uses_of)
 
 
 def is_met(scope: Scope, need: Need) -> bool:
@@ -43,7 +46,8 @@ def grouped(names: Mapping[str, Value]) -> dict[str, Value]:
 def rendering(template: Any, names: Mapping[str, Value]) -> Value:
     if template is None:
         return NULL
-    return {"render": template, "with": grouped({name: names[name] for name in uses_of(template) if name in names})}
+    uses = _uses_of_text(template) if isinstance(template, str) else uses_of(template)
+    return {"render": template, "with": grouped({name: names[name] for name in uses if name in names})}
 
 
 def open_scope(

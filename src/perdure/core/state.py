@@ -7,7 +7,7 @@ from pydantic import Field
 
 from perdure.core.effects import Call, Failure, Lookup, Outcome, Record
 from perdure.core.requests import Request
-from perdure.core.usage import Usage
+from perdure.core.usage import UNUSED, Usage
 from perdure.core.values import NULL, Value, chain
 
 FORMAT = 1
@@ -48,7 +48,7 @@ class Carried(Record):
     """What one try of a run hands to the next."""
 
     seq: int = 0
-    usage: Usage = Usage()
+    usage: Usage = UNUSED
     budget: dict[str, float] = Field(default_factory=dict)
     """Limits that a person raised."""
     mailbox: list[dict[str, Any]] = Field(default_factory=list)
@@ -92,7 +92,7 @@ class Running(Record):
     begun: bool = False
     tasks: list[int] = Field(default_factory=list)
     memo: dict[str, Any] = Field(default_factory=dict)
-    usage: Usage = Usage()
+    usage: Usage = UNUSED
     attempts: int = 0
     reused: bool = False
     substituted: bool = False

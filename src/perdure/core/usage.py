@@ -23,6 +23,8 @@ class Usage:
         return None if self.unpriced else self.known_cost
 
     def __add__(self, other: "Usage") -> "Usage":
+        if self is UNUSED:
+            return other
         return Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
@@ -30,3 +32,6 @@ class Usage:
             self.calls + other.calls,
             self.unpriced + other.unpriced,
         )
+
+
+UNUSED = Usage()

@@ -7,6 +7,7 @@ import secrets
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from temporalio.client import WorkflowFailureError
@@ -28,6 +29,7 @@ from perdure.store.blobs import Blobs
 NAME_CHARS = 200
 
 
+@cache
 def whoami() -> str:
     try:
         return getpass.getuser()
