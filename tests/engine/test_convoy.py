@@ -1,6 +1,9 @@
 import asyncio
+import time
+from itertools import count
 
 import asyncpg
+import pytest
 
 
 async def test_statements_share_a_transaction_and_a_bad_or_cancelled_one_harms_no_other(client):
@@ -16,9 +19,12 @@ async def test_statements_share_a_transaction_and_a_bad_or_cancelled_one_harms_n
     assert (type(bad), type(cancelled)) == (asyncpg.DivisionByZeroError, asyncio.CancelledError)
 
 
-async def test_a_statement_that_lingers_takes_latecomers_along(client):
+@pytest.mark.parametrize("busy", [True, False])
+async def test_a_statement_lingers_for_latecomers_only_while_the_process_is_busy(client, monkeypatch, busy):
     database, query = client.connection.database, "SELECT pg_current_xact_id()::text"
-    database.linger = lambda: 1
+    database.linger = lambda: 1 if busy else 3600
+    monkeypatch.setattr(time, "process_time", count(step=int(busy)).__next__)
     first = asyncio.create_task(database.row_together(query))
-    await asyncio.sleep(0.05)
-    assert await database.row_together(query) == await first
+    await asyncio.wait([first], timeout=0.05 if busy else 30)
+    assert first.done() is not busy
+    assert (await database.row_together(query) == await first) is busy

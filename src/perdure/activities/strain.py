@@ -6,7 +6,7 @@ Calls then look slower than they are. Queuing them, at several times the cost, w
 import time
 
 HALF_LIFE = 5.0
-MIN_LINGER, MAX_LINGER = 0.002, 0.025
+BUSY_SECONDS, LINGER = 0.004, 0.025
 HOLD_SECONDS = 5.0
 """Full strain lasts at least this long, since the relief that it brings would end it at once."""
 
@@ -45,8 +45,7 @@ class Strain:
 
     def linger(self) -> float:
         """While calls wait their turn anyway, some of that wait is better spent gathering their statements."""
-        seconds = min(self._offers.seconds / 2, MAX_LINGER)
-        return seconds if seconds >= MIN_LINGER else 0
+        return LINGER if self._offers.seconds >= BUSY_SECONDS else 0
 
     def offered_for(self, seconds: float) -> None:
         self._offers.add(seconds)

@@ -1,6 +1,7 @@
 """Sends the same statement of many calls in one round trip, with one wait for the disk."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
@@ -9,12 +10,13 @@ Rider = tuple[Arguments, asyncio.Future[Any]]
 
 MOST = 32
 """So few leave in one write, and a process that freezes can't hold half a batch's locks."""
+_TICK = 0.001
 
 
 class Convoy:
     """One batch is under way at a time, and whoever comes meanwhile goes with the next.
 
-    `send` gives one result for each set of arguments, in their order. `linger` says how long to wait for company.
+    `send` gives one result for each set of arguments, in their order. `linger` is the longest wait for company.
     """
 
     def __init__(
@@ -33,10 +35,17 @@ class Convoy:
 
     async def _drain(self) -> None:
         while self._waiting:
-            if len(self._waiting) < MOST and (seconds := self._linger()):
-                await asyncio.sleep(seconds)
+            await self._gather(time.monotonic() + self._linger())
             riders, self._waiting = self._waiting[:MOST], self._waiting[MOST:]
             await self._carry([rider for rider in riders if not rider[1].done()])
+
+    async def _gather(self, until: float) -> None:
+        """Only while the process has other work, which may bring company. Then the wait costs nothing."""
+        while len(self._waiting) < MOST and time.monotonic() < until:
+            used = time.process_time()
+            await asyncio.sleep(_TICK)
+            if time.process_time() - used < _TICK / 2:
+                return
 
     async def _carry(self, riders: list[Rider]) -> None:
         try:

@@ -16,7 +16,7 @@ from temporalio.worker import Worker as TemporalWorker
 from perdure.cpu import taking_turns
 from perdure.starter.connection import Connection
 
-LANES = 6
+LANES = 10
 CACHED_RUNS = 1000
 WORKFLOW_TASKS = 300
 """With many more, a saturated worker comes round to each too seldom to end it before Temporal gives up on it."""
