@@ -63,6 +63,7 @@ def test_a_group_admits_its_members_but_not_its_own_name():
 def test_a_quorum_that_its_approvers_cannot_reach_is_refused_before_any_run():
     config = CONFIG.model_copy(update={"groups": {"finance": ["ada", "bo"]}})
     approval("approvers: [finance, cy]", "quorum: 3", config=config)
+    approval("approvers: [Finance]", "quorum: 2", config=config)
     with pytest.raises(FlowError, match="only 2 people"):
         approval("approvers: [finance, Ada]", "quorum: 3", config=config)
 

@@ -46,8 +46,8 @@ class Check(Protocol):
     def secret(self, place: Place, name: str) -> None:
         """Report a secret that the settings do not declare."""
 
-    def members(self, name: str) -> list[str]:
-        """The people in the group of this name in perdure.toml; for any other name, that one person."""
+    def people(self, names: Collection[str]) -> set[str]:
+        """Those who are named, or are in a named group of perdure.toml."""
 
     def rule(self, place: Place, rule: str) -> None:
         """Report a keyword that is empty, or a /pattern/ that does not compile."""

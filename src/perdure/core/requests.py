@@ -91,8 +91,7 @@ class Request(Record):
 
     def shortfall(self, groups: Mapping[str, Iterable[str]]) -> str | None:
         """Why it can't be approved even after it escalates, unless a group gains members."""
-        members = {person(group): people for group, people in groups.items()}
-        named = {person(one) for name in self.approvers + self.escalate_to for one in members.get(person(name), [name])}
+        named = people_in(self.approvers + self.escalate_to, groups)
         able = named - set(map(person, self.barred)) | {person(vote["by"]) for vote in self.votes}
         if not self.approvers or len(able) >= self.quorum:
             return None
@@ -125,6 +124,12 @@ def person(name: str) -> str:
     """One spelling for a name, so that `Buyer` and `buyer ` are not two voters."""
     visible = "".join(char for char in name if char.isprintable() or char.isspace())
     return " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
+
+
+def people_in(names: Iterable[str], groups: Mapping[str, Iterable[str]]) -> set[str]:
+    """A name that is no group's is one person."""
+    members = {person(group): people for group, people in groups.items()}
+    return {person(one) for name in names for one in members.get(person(name), [name])}
 
 
 def groups_of(name: str, groups: Mapping[str, Iterable[str]]) -> dict[str, bool]:

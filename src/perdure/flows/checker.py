@@ -11,6 +11,7 @@ from perdure.core.expressions import ExpressionError, reads
 from perdure.core.expressions.syntax import strings_in
 from perdure.core.graph import ERROR, ERRORS, Graph, Need, split_wire
 from perdure.core.node import Node
+from perdure.core.requests import people_in
 from perdure.core.signature import Signature
 from perdure.core.types import ANY, INTEGER, NULL, STRING, Schema, array_of, object_of, optional
 from perdure.core.values import evaluate, inline
@@ -254,8 +255,8 @@ class NodeCheck:
             fix = f"{suggest(name, self.scope.config.secrets)} Declare it as [secrets.NAME].".strip()
             self.problem(place, "unknown_secret", f"'secret' names no secret of {FILE_NAME}.", fix)
 
-    def members(self, name: str) -> list[str]:
-        return self.scope.config.groups.get(name, [name])
+    def people(self, names: Collection[str]) -> set[str]:
+        return people_in(names, self.scope.config.groups)
 
     def rule(self, place: Place, rule: str) -> None:
         # Imported late: few flows have rules.

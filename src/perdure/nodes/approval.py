@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from perdure.core.check import Check
-from perdure.core.requests import edited, person
+from perdure.core.requests import edited
 from perdure.core.step import Step
 from perdure.core.types import STRING, Schema, array_of, object_of, shape_of
 from perdure.core.values import Value, computed, fields, inline
@@ -53,7 +53,7 @@ class Approval(Asking):
         names = [*self.approvers, *(self.escalate.to if self.escalate else ())]
         if not self.approvers or any("{" in name for name in names):
             return
-        people = {person(member) for name in names for member in check.members(name)}
+        people = check.people(names)
         if len(people) < self.quorum:
             message = f"It needs {self.quorum} approvals, but only {len(people)} people may give one."
             check.problem(("quorum",), "bad_setting", message, "Add approvers, or define the group in perdure.toml.")
