@@ -20,6 +20,13 @@ async def test_calls_stream_and_share_a_connection(server, ask):
     assert len({request.port for request in server.requests}) == 1
 
 
+async def test_a_call_goes_through_the_proxy_that_the_environment_names(server, other, ask, monkeypatch):
+    monkeypatch.setenv("http_proxy", other.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "")
+    assert (await ask()).value == "hello"
+    assert not server.requests and other.requests[0].headers["Host"] in server.url
+
+
 async def test_hundreds_of_calls_are_open_at_once(server, ask):
     everyone = asyncio.Barrier(300)
 
