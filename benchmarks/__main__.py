@@ -15,7 +15,7 @@ EVERYTHING = [*WORKLOADS, "kill"]
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--workloads", nargs="+", choices=EVERYTHING, default=EVERYTHING)
 parser.add_argument("--systems", nargs="+", choices=CONTESTANTS, default=list(CONTESTANTS))
-parser.add_argument("--rounds", type=int, help="by default, from 1 to 5 according to the workload")
+parser.add_argument("--rounds", type=int, help="by default, from 1 to 7 according to the workload")
 parser.add_argument("--lean", action="store_true", help="give the peers the cheapest way to use the openai client")
 parser.add_argument("--chart", type=Path, metavar="FILE.png")
 options = parser.parse_args()

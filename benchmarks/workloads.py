@@ -67,7 +67,7 @@ _SHORT_CHAINS = (*_CHAINS, "temporal-local")
 _AGENTS = ("perdure", "langgraph", "langgraph-delta", "dbos")
 
 WORKLOADS = {
-    "chain": Workload("10-call chain, 20 at once", "chain", _SHORT_CHAINS, runs=200, at_once=20, rounds=5),
+    "chain": Workload("10-call chain, 20 at once", "chain", _SHORT_CHAINS, runs=200, at_once=20, rounds=7),
     "alone": Workload("10-call chain, alone", "chain", _SHORT_CHAINS, runs=40),
     "slow": Workload("500 ms model, 300 at once", "chain", _CHAINS, runs=300, at_once=300, delay=0.5),
     # Calls this slow are always queued. The model sets the pace, so only the CPU time and the bytes tell anything.
