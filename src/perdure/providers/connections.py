@@ -44,10 +44,8 @@ class Connections:
         with _translated(endpoint):
             async with asyncio.timeout(total):
                 response = await self._post(endpoint, "chat/completions", content, silence)
-                try:
+                async with aclosing(response):
                     await _read(response, completion)
-                finally:
-                    await response.aclose()
         if completion.error and completion.finish_reason != "length":
             completion.adopt_rejected_call()
             if completion.error:

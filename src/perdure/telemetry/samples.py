@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from perdure.core.run import Event
-from perdure.core.usage import Usage
+from perdure.core.usage import UNUSED, Usage
 
 TOOLS = ("tool", "http")
 _PASS = re.compile(r"\.\d+(?=\.)|:[^.]*")
-_FREE = Usage()
 
 
 @dataclass(slots=True)
@@ -20,7 +19,7 @@ class Sample:
     type: str = ""
     status: str | None = None
     seconds: float = 0
-    usage: Usage = _FREE
+    usage: Usage = UNUSED
     worked: bool | None = None
     confidence: float | None = None
     unlabelled: bool = False
@@ -45,7 +44,7 @@ def sample_of(kind: str, event: Event) -> Sample | None:
     # A node that took its fallback has failed, though its run goes on. One that a fork replaced never ran.
     if event.get("substituted") and not event.get("attempts"):
         return None
-    usage = Usage(**event["usage"]) if "usage" in event else _FREE
+    usage = Usage(**event["usage"]) if "usage" in event else UNUSED
     sample = Sample(node, type_, "completed" if own else "failed", max(event["at"] - event["since"], 0), usage)
     if own and type_ in TOOLS:
         sample.worked = True
