@@ -54,7 +54,7 @@ class Calls:
         self._quick_slots = asyncio.Semaphore(services.config.limits.worker_calls)
         self._timings = Timings()
         self._strain = Strain()
-        services.database.patient().linger = self._strain.linger
+        services.database.patient().linger = lambda: self._strain.linger(len(self._running))
         self._lookout = Lookout(services, self._strain)
 
     @activity.defn(name=wire.CALL)

@@ -21,6 +21,8 @@ class Unsure:
 def recorded(page: Page, entry: Entry) -> Outcome:
     """What an entry that is over gives to this try of the run. Usage counts only in the try that spent it."""
     reused = (entry.run, entry.attempt) != (page.run, page.attempt)
+    if not (reused or entry.write or entry.generation):
+        return entry.outcome
     facts = {
         "generation": entry.generation,
         "reused": reused or entry.outcome.reused,

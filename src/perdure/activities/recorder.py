@@ -47,8 +47,8 @@ class Recorder:
         self._request = request
 
     async def succeeded(self, entry: Entry, data: Any, *, cached: bool = False) -> Outcome:
-        value = await self._resolver.settle(data)
-        return await self._save(Outcome(value=value, reused=cached, **_counts(entry)))
+        value, stored = self._resolver.settle_unstored(data)
+        return await self._save(Outcome(value=value, reused=cached, **_counts(entry)), stored)
 
     async def settled(self, data: Any) -> Outcome:
         """A person said that the write is done."""
@@ -96,8 +96,8 @@ class Recorder:
         )
         raise TryAgain(failure.code, failure.message, delay)
 
-    async def _save(self, outcome: Outcome) -> Outcome:
-        entry = await self.page.save(outcome, self._call.undoes if outcome.value else None)
+    async def _save(self, outcome: Outcome, stored: bytes | None = None) -> Outcome:
+        entry = await self.page.save(outcome, self._call.undoes if outcome.value else None, stored)
         await self._tell_if_late(entry)
         return claims.recorded(self.page, entry)
 

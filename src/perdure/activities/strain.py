@@ -43,9 +43,9 @@ class Strain:
             self._held_until = time.monotonic() + HOLD_SECONDS
         return 1 if time.monotonic() < self._held_until else level
 
-    def linger(self) -> float:
+    def linger(self, calls: int) -> float:
         """While calls wait their turn anyway, some of that wait is better spent gathering their statements."""
-        return LINGER if self._offers.seconds >= BUSY_SECONDS else 0
+        return LINGER if calls > 1 and self._offers.seconds >= BUSY_SECONDS else 0
 
     def offered_for(self, seconds: float) -> None:
         self._offers.add(seconds)

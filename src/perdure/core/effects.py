@@ -1,12 +1,11 @@
 """What the core asks of the world, and what comes back."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
-from pydantic_core import to_json
 
 from perdure.core.node import Retry
-from perdure.core.plain import digest
+from perdure.core.plain import digest, dump_plain
 from perdure.core.usage import UNUSED, Usage
 from perdure.core.values import NULL, Value, fields, inline
 
@@ -17,6 +16,10 @@ class Record(BaseModel):
     """Data that is stored with a run. Fields at their default are left out, so a default never changes."""
 
     model_config = ConfigDict(defer_build=True)
+
+    if not TYPE_CHECKING:
+        # Pydantic's own is many times slower, to note which fields were set, and nothing here asks that.
+        __setattr__ = object.__setattr__
 
     def encode(self) -> bytes:
         return self.__pydantic_serializer__.to_json(self, exclude_defaults=True)
@@ -75,7 +78,7 @@ class Call(Record):
 
 def call_key(lineage: str, call: Call, request: Any) -> str:
     """Names a call in the journal. No id of Temporal's is in it, so it holds across retries, rollovers and forks."""
-    return digest(to_json([lineage, call.id, call.salt, call.kind, request]))
+    return digest(dump_plain([lineage, call.id, call.salt, call.kind, request]))
 
 
 class Lookup(Record):

@@ -1,8 +1,10 @@
 """Plain JSON: the only kind of data that a run holds."""
 
+from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
 
+import orjson
 from pydantic_core import from_json, to_json
 
 from perdure.errors import PerdureError
@@ -11,10 +13,19 @@ MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 100
 
 
-def encode(data: Any) -> bytes:
+def dump_plain(data: Any) -> bytes:
+    """What `to_json` gives for plain data, but many times faster on long text. It would turn NaN into null."""
+    try:
+        return orjson.dumps(data)
+    except orjson.JSONEncodeError:
+        # It takes no whole number of over 64 bits.
+        return to_json(data)
+
+
+def encode(data: Any, dump: Callable[[Any], bytes] = to_json) -> bytes:
     """Compact JSON, with keys in the order given."""
     try:
-        encoded = to_json(data)
+        encoded = dump(data)
     except ValueError as error:
         raise PerdureError("not_json", f"The value can't be stored as JSON: {error}") from None
     if len(encoded) > MAX_BYTES:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from cachetools import LRUCache
 
 from perdure.core.expressions import QUICK_FUEL, OutOfFuel, render
-from perdure.core.plain import decode, digest, encode, to_plain
+from perdure.core.plain import decode, digest, dump_plain, encode, to_plain
 from perdure.core.values import FUNCTIONS, INLINE_BYTES, PEEK_BYTES, Value, inline
 from perdure.errors import PerdureError
 
@@ -76,15 +76,21 @@ class Resolver:
 
     async def settle(self, data: Any, *, peek: bool = False) -> Value:
         """Plain data as a value: itself if small, else stored and by reference."""
+        value, encoded = self.settle_unstored(data, peek=peek)
+        if encoded is not None:
+            await self._blobs.put(value["ref"], encoded)
+        return value
+
+    def settle_unstored(self, data: Any, *, peek: bool = False) -> tuple[Value, bytes | None]:
+        """The value and, if it is a reference, what the caller must store under it."""
         encoded = encode(data)
         if len(encoded) <= (PEEK_BYTES if peek else INLINE_BYTES):
-            return inline(data)
+            return inline(data), None
         if peek:
             message = f"The value is {len(encoded) // 1024} KiB, and at most {PEEK_BYTES // 1024} KiB fit here."
             raise PerdureError("too_large", message)
-        await self._blobs.put(key := digest(encoded), encoded)
-        self._cache[key] = data, len(encoded)
-        return {"ref": key, "size": len(encoded)} | ({"length": len(data)} if isinstance(data, list) else {})
+        self._cache[key := digest(encoded)] = data, len(encoded)
+        return {"ref": key, "size": len(encoded)} | ({"length": len(data)} if isinstance(data, list) else {}), encoded
 
     async def evaluate(self, value: Value, *, peek: bool = False) -> Value:
         return await self.settle(to_plain(await self.resolve(value)), peek=peek)
@@ -101,7 +107,7 @@ class Resolver:
             if (entry := self._cache.get(f"{key} resolved")) is None:
                 earlier, entries = await self._load(key)
                 data = [await self.resolve(entry) for entry in entries]
-                entry = self._cache[f"{key} resolved"] = (earlier, data), len(encode(data))
+                entry = self._cache[f"{key} resolved"] = (earlier, data), len(dump_plain(data))
             key, data = entry[0]
             newest_first.append(data)
         return [item for data in reversed(newest_first) for item in data]

@@ -57,12 +57,25 @@ class Client(openai.AsyncOpenAI):
         request = httpx2.Request(
             options.method,
             _parsed(options.url),
-            headers=self.sent_headers,
             stream=httpx2.ByteStream(options.content or b""),
             extensions={"timeout": {"connect": CONNECT_SECONDS, "read": options.timeout}},
         )
+        request.headers = self.sent_headers
         request.read()
         return request
+
+    # These steps fetch and renew a login, and ours is in the headers.
+
+    custom_auth = None
+
+    async def _prepare_options(self, options: FinalRequestOptions) -> FinalRequestOptions:
+        return options
+
+    async def _prepare_request(self, request: httpx2.Request) -> None:
+        pass
+
+    async def _send_request(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        return await self._client.send(request)
 
 
 def _headers(endpoint: Endpoint, client: openai.AsyncOpenAI) -> dict[str, str]:

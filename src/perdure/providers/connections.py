@@ -11,7 +11,7 @@ import aiohttp
 import httpx2
 import openai
 
-from perdure.core.plain import encode
+from perdure.core.plain import dump_plain, encode
 from perdure.errors import CallError, PerdureError
 from perdure.providers.clients import CONNECT_SECONDS, Clients
 from perdure.providers.completion import Completion
@@ -38,7 +38,7 @@ class Connections:
     ) -> None:
         """Fill `completion`, which keeps what arrived if this raises a Complaint or a CallError."""
         try:
-            content = encode(body)
+            content = encode(body, dump_plain)
         except PerdureError as error:
             raise Unreachable("bad_request", f"The request for {endpoint.name} can't be sent. {error}") from None
         with _translated(endpoint):

@@ -18,7 +18,11 @@ SETTINGS: dict[str, bool | int | str] = {
     "history.transferProcessorMaxPollRPS": 1000,
     # A closed workflow can be deleted only after the next of these checkpoints, which come every 30 s by default.
     "history.transferProcessorUpdateAckInterval": "1s",
-    "history.visibilityProcessorMaxPollRPS": 100,
+    # The list of workflows is the server's costliest work, and shares SQLite's one connection with all else. With one
+    # writer, a start or a step waits behind one of its rows at most.
+    "history.visibilityProcessorSchedulerWorkerCount": 1,
+    # Only this kind of server reads the names of search attributes again for each request.
+    "system.forceSearchAttributesCacheRefreshOnRead": False,
     # No timer or retry can fire sooner than this shift, which is a second by default.
     "history.timerProcessorMaxTimeShift": "20ms",
     "history.timerProcessorMaxPollRPS": 1000,
@@ -40,6 +44,15 @@ SETTINGS: dict[str, bool | int | str] = {
     "history.persistenceMaxQPS": UNTHROTTLED,
     "matching.rps": UNTHROTTLED,
     "matching.persistenceMaxQPS": UNTHROTTLED,
+}
+
+# Listing one workflow changes a page in each of some sixty indexes. The last three keep most of that off the disk.
+PRAGMAS = {
+    "journal_mode": "wal",
+    "synchronous": "full",
+    "cache_size": -32768,
+    "temp_store": "memory",
+    "wal_autocheckpoint": 8000,
 }
 
 
@@ -71,8 +84,7 @@ class Temporal(Daemon):
             f"--metrics-port={chosen['metrics']}",
             # Relative, because the server puts the name into a URL unescaped.
             "--db-filename=temporal.db",
-            "--sqlite-pragma=journal_mode=wal",
-            "--sqlite-pragma=synchronous=full",
+            *(f"--sqlite-pragma={key}={value}" for key, value in PRAGMAS.items()),
             *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in SETTINGS.items()),
         ]
 

@@ -7,13 +7,16 @@ from perdure.core.plain import digest, encode
 from perdure.errors import PerdureError
 from perdure.store.database import Database
 
-# The no-op update locks a value that exists, so that a prune can't remove it before it has its new owner.
-_PUT = """
-WITH stored AS (
-    INSERT INTO perdure.blobs VALUES ($2, $3) ON CONFLICT (key) DO UPDATE SET key = excluded.key WHERE false
-)
-INSERT INTO perdure.owners VALUES ($1, $2) ON CONFLICT DO NOTHING
-"""
+
+def storing(lineage: str, key: str, data: str) -> str:
+    """The parts of a WITH that store a value, given the names of their parameters."""
+    # The no-op update locks a value that exists, so that a prune can't remove it before it has its new owner.
+    return f"""stored AS (
+        INSERT INTO perdure.blobs VALUES ({key}, {data}) ON CONFLICT (key) DO UPDATE SET key = excluded.key WHERE false
+    ), owned AS (INSERT INTO perdure.owners VALUES ({lineage}, {key}) ON CONFLICT DO NOTHING)"""
+
+
+_PUT = f"WITH {storing('$1', '$2', '$3')} SELECT"
 
 
 class Blobs:

@@ -41,11 +41,12 @@ class Convoy:
 
     async def _gather(self, until: float) -> None:
         """Only while the process has other work, which may bring company. Then the wait costs nothing."""
+        used = None
         while len(self._waiting) < MOST and time.monotonic() < until:
-            used = time.process_time()
-            await asyncio.sleep(_TICK)
-            if time.process_time() - used < _TICK / 2:
+            before, used = used, time.process_time()
+            if before is not None and used - before < _TICK / 2:
                 return
+            await asyncio.sleep(_TICK)
 
     async def _carry(self, riders: list[Rider]) -> None:
         try:

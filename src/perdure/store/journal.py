@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from perdure.core.effects import Outcome
+from perdure.store.blobs import storing
 from perdure.store.database import Database
 
 # Its own, so that no tool can seed it. Asking the system for each token would let another thread in.
@@ -46,8 +47,8 @@ UPDATE perdure.journal SET state = 'started', token = $4, slot = $5, run = $6, a
 WHERE lineage = $1 AND key = $2 AND token = $3 AND state = $14 RETURNING true
 """
 
-# The first result stays, whichever attempt brings it. An undo and its effect on the write are one transaction.
-_SAVED = f"""saved AS (
+# The first result stays, whichever attempt brings it.
+_SAVE = f"""saved AS (
     INSERT INTO perdure.journal AS old (lineage, key, call, state, token, run, attempt, outcome)
     VALUES ($1, $2, $3, 'done', $4, $5, $6, $7)
     ON CONFLICT (lineage, key) DO UPDATE SET state = 'done', outcome = excluded.outcome, run = excluded.run,
@@ -56,12 +57,10 @@ _SAVED = f"""saved AS (
 )
 SELECT saved.* FROM (SELECT) AS always LEFT JOIN saved ON true
 """
-_SAVE = f"WITH {_SAVED}"
-_SAVE_UNDO = f"""
-WITH undone AS (
+_UNDO = """undone AS (
     UPDATE perdure.journal SET state = 'undone', unsure = false WHERE lineage = $1 AND key = $8 AND state = 'done'
         AND NOT EXISTS (SELECT FROM perdure.journal WHERE lineage = $1 AND key = $2 AND state = 'done')
-), {_SAVED}"""
+)"""
 
 _FAIL = """
 UPDATE perdure.journal SET state = 'failed', starts = $4, failures = $5, unsure = $6, outcome = $7
@@ -141,11 +140,18 @@ class Page:
             WHERE lineage = $1 AND key = $2 AND state = 'started' RETURNING true"""
         return bool(await self._database.value(query, *self._place))
 
-    async def save(self, outcome: Outcome, undoes: str | None) -> Entry:
-        mine = (self.call, self.token, self.run, self.attempt, outcome.encode())
-        statement = (_SAVE_UNDO, *self._place, *mine, undoes) if undoes else (_SAVE, *self._place, *mine)
+    async def save(self, outcome: Outcome, undoes: str | None, stored: bytes | None = None) -> Entry:
+        """One transaction holds the outcome, what it undoes, and `stored`, the data that its value refers to."""
+        query, arguments = _SAVE, [*self._place, self.call, self.token, self.run, self.attempt, outcome.encode()]
+        if undoes:
+            query, arguments = f"{_UNDO}, {query}", [*arguments, undoes]
+        if stored is not None and outcome.value is not None:
+            places = f"${len(arguments) + 1}", f"${len(arguments) + 2}"
+            query, arguments = f"{storing('$1', *places)}, {query}", [*arguments, outcome.value["ref"], stored]
         # A write's result waits for no company: a crash meanwhile would leave a question for a person.
-        row = await (self._database.row_together if self.slot is None else self._database.row)(*statement)
+        # A large one would hold its company up.
+        send = self._database.row_together if self.slot is None and stored is None else self._database.row
+        row = await send(f"WITH {query}", *arguments)
         assert row is not None
         entry = await self.read() if row["state"] is None else Entry(**row, outcome=outcome)
         assert entry is not None

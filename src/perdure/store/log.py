@@ -23,15 +23,17 @@ async def append(database: Database, batch: Batch, *, durable: bool, only_at_end
     """Gives those of the events that the log did not have yet. `only_at_end` drops a batch that would replace any."""
     events, summary = batch.events, batch.summary
     first = summary["carried"]["seq"] - len(events) + 1
+    # Most batches change no other table, and each entry of an array takes time to send.
+    told = events if any(event["kind"].startswith(("request_", "remember")) for event in events) else []
     had = await database.value(
         _APPEND_AT_END if only_at_end else _APPEND,
         *(batch.run, batch.lineage, batch.fence, summary.get("status", "running"), encode(summary), first),
         [event["kind"] for event in events],
         [encode({name: fact for name, fact in event.items() if name not in ("seq", "kind")}) for event in events],
-        [event["request"] if event["kind"].startswith("request_") else None for event in events],
-        [event.get("outcome") for event in events],
-        [encode(event.get(_PROJECTED[event["kind"]])) if event["kind"] in _PROJECTED else None for event in events],
-        [event.get("key") for event in events],
+        [event["request"] if event["kind"].startswith("request_") else None for event in told],
+        [event.get("outcome") for event in told],
+        [encode(event.get(_PROJECTED[event["kind"]])) if event["kind"] in _PROJECTED else None for event in told],
+        [event.get("key") for event in told],
         durable,
     )
     return [] if had is None else [event for event in events if event["seq"] > had]

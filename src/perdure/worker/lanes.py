@@ -26,6 +26,8 @@ _OPTIONS: dict[str, Any] = {
     # This runs workflow code on the event loop, with no hop to a thread and back. The deadlock timer that it turns off
     # guards against unbounded workflow code, and the driver's work comes in bounded slices.
     "debug_mode": True,
+    # There is no such storage, but with any more the SDK makes a task for each payload, to look for it.
+    "max_workflow_task_external_storage_concurrency": 1,
     "max_cached_workflows": CACHED_RUNS // LANES,
     "max_concurrent_workflow_tasks": WORKFLOW_TASKS // LANES,
     "workflow_task_poller_behavior": PollerBehaviorSimpleMaximum(2),
