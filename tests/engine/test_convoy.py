@@ -5,6 +5,8 @@ from itertools import count
 import asyncpg
 import pytest
 
+from perdure.activities.strain import LINGER, Strain
+
 
 async def test_statements_share_a_transaction_and_a_bad_or_cancelled_one_harms_no_other(client):
     database, query = client.connection.database, "SELECT 12 / $1::int AS share, pg_current_xact_id()::text AS xact"
@@ -28,3 +30,11 @@ async def test_a_statement_lingers_for_latecomers_only_while_the_process_is_busy
     await asyncio.wait([first], timeout=0.05 if busy else 30)
     assert first.done() is not busy
     assert (await database.row_together(query) == await first) is busy
+
+
+def test_a_call_that_is_alone_waits_for_no_company_however_slow_the_worker():
+    strain = Strain()
+    assert strain.linger(calls=2) == 0
+    for _ in range(100):
+        strain.offered_for(0.1)
+    assert (strain.linger(calls=1), strain.linger(calls=2)) == (0, LINGER)

@@ -106,3 +106,20 @@ async def test_a_retry_goes_on_with_a_loop_that_makes_the_same_write_each_round(
     project.open_gate("fixed")
     run = await working.wait(await working.retry(run))
     assert (run.status, [entry["value"] for entry in project.ledger("send")]) == ("completed", ["same"] * 3)
+
+
+async def test_a_large_result_is_stored_in_the_transaction_of_its_journal_row_even_by_an_undo(project, working):
+    flow = project.flow("""
+        nodes:
+          mail: {type: tool, tool: kit.send, args: {value: "{{ run.id * 500 }}"},
+                 undo: {tool: kit.put, args: {value: "{{ run.id * 600 }}"}}}
+          read: {type: tool, tool: kit.echo, args: {value: "{{ mail.sent }}!"}}
+          stop: {type: tool, tool: kit.broken, after: read, retry: {attempts: 1}}
+    """)
+    run = await working.run(flow)
+    rows = await working.connection.database.fetch(
+        """SELECT call, state, (SELECT count(*) FROM perdure.blobs WHERE blobs.xmin = journal.xmin) AS stored
+        FROM perdure.journal WHERE run = $1 AND call <> 'stop' ORDER BY call""",
+        run.id,
+    )
+    assert [tuple(row) for row in rows] == [("mail", "undone", 1), ("mail:undo", "done", 1), ("read", "done", 1)]

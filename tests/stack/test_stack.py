@@ -4,11 +4,13 @@ import re
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
+from contextlib import closing
 from contextlib import suppress
 from pathlib import Path
 
@@ -78,6 +80,8 @@ def test_temporal_knows_every_setting_that_it_is_given(started):
     # The server ignores a misspelt key in silence.
     program = started[0].program("temporal").read_bytes()
     assert [key for key in temporal.SETTINGS if key.encode() not in program] == []
+    with closing(sqlite3.connect(":memory:")) as database:
+        assert temporal.PRAGMAS.keys() <= {name for (name,) in database.execute("PRAGMA pragma_list")}
 
 
 def test_temporal_listens_only_on_loopback_serves_its_ui_and_holds_no_secret(started):
