@@ -10,8 +10,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from contextlib import closing
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import asyncpg
