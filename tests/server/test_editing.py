@@ -104,6 +104,12 @@ def test_a_rename_is_followed_by_wires_and_reads_but_not_by_prose_or_fields(conf
     assert check(config, text).problems == []
 
 
+@pytest.mark.parametrize("fallback", ["refund", {"label": "refund", "confidence": 0.5}])
+def test_a_fallback_follows_the_rename_of_its_label(config, fallback):
+    text = edit(FLOW, put("nodes.intent.fallback", fallback), rename("nodes.intent.labels.refund", "money"))
+    assert check(config, text).problems == []
+
+
 def test_wires_come_and_go_with_nodes_and_exits():
     text = edit(
         FLOW,

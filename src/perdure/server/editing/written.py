@@ -109,3 +109,14 @@ def move_exit(flow: Data, path: tuple[str, ...], old: str, new: str | None) -> N
         rename_key(rules, old, new)
     elif isinstance(rules, dict):
         rules.pop(old, None)
+    if new and "fallback" in node:
+        node["fallback"] = _relabelled(node["fallback"], old, new)
+
+
+def _relabelled(result: Any, old: str, new: str) -> Any:
+    """A result that picks exits is one of them, a list of them, or an object that holds those."""
+    if isinstance(result, dict):
+        return {key: _relabelled(part, old, new) for key, part in result.items()}
+    if isinstance(result, list):
+        return [_relabelled(part, old, new) for part in result]
+    return new if result == old else result
