@@ -132,6 +132,24 @@ async def test_a_run_warns_while_too_few_people_may_approve_it(project):
         assert (await client.get(stuck.id)).warnings == []
 
 
+async def test_each_item_of_a_map_warns_of_its_own_approvers(project):
+    flow = project.flow("""
+        nodes:
+          each:
+            type: map
+            over: [ada, bo]
+            nodes: {ok: {type: approval, title: "Pay?", approvers: "{{ item }}", bar_starter: true}}
+    """)
+
+    async def both_asked():
+        return len((await client.get(run)).waiting) == 2
+
+    async with project.working() as client:
+        run = await client.start(flow, by="bo")
+        await until(both_asked)
+        assert [(w.node, w.code) for w in (await client.get(run)).warnings] == [("each.1.ok", "too_few_approvers")]
+
+
 async def test_signals_that_race_continue_as_new_are_never_lost(project):
     project.settings("[limits]\nhistory_events = 20")
     flow = project.flow("""

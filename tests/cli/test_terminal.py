@@ -71,7 +71,7 @@ async def test_ctrl_c_lets_a_write_finish_and_leaves_the_run_alive(project, clie
     terminal.until(project.ledger)
     terminal.expect("mail")
     terminal.type("\x03")
-    terminal.expect("Letting writes finish")
+    terminal.expect("\nLetting writes finish")
     project.open_gate("out")
     assert terminal.finish() == 130
     assert "perdure wait left" in terminal.text
