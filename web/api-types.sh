@@ -3,6 +3,6 @@
 set -eu
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-"${PYTHON:-../.venv/bin/python}" -c 'import json, perdure.server.app as app; print(json.dumps(app.openapi_document()))' \
-  >"$scratch/openapi.json"
+python=${PYTHON:-$(dirname "$PWD")/.venv/bin/python}
+"$python" -c 'import json, perdure.server.app as app; print(json.dumps(app.openapi_document()))' >"$scratch/openapi.json"
 openapi-typescript "$scratch/openapi.json" --default-non-nullable=false --output "${1:-src/api/schema.d.ts}" >/dev/null

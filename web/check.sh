@@ -12,4 +12,4 @@ diff -rq "$scratch/static" ../src/perdure/server/static || stale "The built file
 sh api-types.sh "$scratch/schema.d.ts"
 cmp -s "$scratch/schema.d.ts" src/api/schema.d.ts || stale "The API has changed."
 prettier --check --log-level warn . || stale "The source is not formatted."
-tsc
+npm run --silent types
