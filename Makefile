@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
@@ -40,12 +41,14 @@ chaos: $(READY)
 soak: $(READY)
 	$(BIN)/python -m tests.chaos --soak 20
 
-$(READY): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
-		echo "Perdure needs Python 3.11 or newer, and '$(PYTHON) --version' says: $$($(PYTHON) --version 2>&1)"; \
-		echo "Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.12"; exit 1; } >&2
+$(READY): pyproject.toml constraints.txt .python-version
+	@$(PYTHON) --version 2>/dev/null | grep -qF 'Python $(VERSION).' || { \
+		echo "Perdure needs Python $(VERSION), and '$(PYTHON) --version' says: $$($(PYTHON) --version 2>&1)"; \
+		echo "Name another, as in: make $(MAKECMDGOALS) PYTHON=/usr/local/bin/python$(VERSION)"; exit 1; } >&2
 	@echo "Installing Perdure in $(VENV). This takes a minute or two, once."
+	@[ ! -x $(BIN)/python ] || $(BIN)/python --version | grep -qF 'Python $(VERSION).' || { \
+		echo "$(VENV) has another Python than $(VERSION). Remove that folder, and try again."; exit 1; } >&2
 	@$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv $(VENV) || { \
-		echo "$(PYTHON) can't make a virtual environment. On Debian or Ubuntu, install python3-venv."; exit 1; } >&2
+		echo "$(PYTHON) can't make a virtual environment. On Debian or Ubuntu, install python$(VERSION)-venv."; exit 1; } >&2
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev,local-model]'
 	@touch $@

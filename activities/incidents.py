@@ -1,7 +1,7 @@
 """Searches over an invented shop's logs, code and tickets in samples/. Put your own systems' APIs in their place."""
 
 from pathlib import Path
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
@@ -11,7 +11,7 @@ SAMPLES = Path(__file__).parent / "samples"
 FILED = Path(__file__).parent.parent / "files" / "tickets"
 MAX_HITS = 20
 
-Words: TypeAlias = Annotated[str, Field(min_length=1, description="Words to look for. Lines with most come first.")]
+type Words = Annotated[str, Field(min_length=1, description="Words to look for. Lines with most come first.")]
 
 
 class Hit(BaseModel):

@@ -4,6 +4,7 @@ import json
 import os
 import pwd
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from uv import find_uv_bin
 from perdure.stack.folders import ROOT_CACHE
 from tests.kit.project import REPO
 
-SYSTEM_PYTHON = Path("/usr/bin/python3")
+PYTHON = Path(sys.executable).resolve()
 pytestmark = pytest.mark.timeout(600)
 
 
@@ -25,11 +26,9 @@ def run(*command, **options):
     return done.stdout
 
 
-def shared_python():
+def can_switch_user():
     """Root's own Python may lie in a folder that nobody else can enter."""
-    modern = "import sys; sys.exit(sys.version_info < (3, 11))"
-    usable = os.geteuid() == 0 and SYSTEM_PYTHON.exists() and not subprocess.call([SYSTEM_PYTHON, "-c", modern])
-    return SYSTEM_PYTHON if usable else None
+    return os.geteuid() == 0 and all(folder.stat().st_mode & stat.S_IXOTH for folder in PYTHON.parents)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +38,7 @@ def installed():
         folder, uv = Path(name), find_uv_bin()
         folder.chmod(0o755)
         run(uv, "build", "--out-dir", folder / "dist", REPO)
-        run(uv, "venv", "--python", shared_python() or sys.executable, folder / "venv")
+        run(uv, "venv", "--python", PYTHON, folder / "venv")
         (wheel,) = folder.glob("dist/*.whl")
         run(uv, "pip", "install", "-p", folder / "venv", "-c", REPO / "constraints.txt", wheel)
         yield folder
@@ -47,8 +46,8 @@ def installed():
 
 @pytest.mark.parametrize("user", [None, "nobody"], ids=["this user", "an ordinary user"])
 def test_init_and_run_work_from_the_wheel(installed, model, user):
-    if user and not shared_python():
-        pytest.skip("only root can become another user, and that takes a Python 3.11+ in /usr/bin")
+    if user and not can_switch_user():
+        pytest.skip("only root can become another user, and that takes a Python that every user can run")
     home = Path(tempfile.mkdtemp(dir=installed))
     env, identity = {**os.environ, "PERDURE_HOME": str(home / "stack")}, {}
     # uv compiles nothing as it installs, so let the first command keep what it compiles.

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 import uvloop
 
@@ -20,19 +20,17 @@ from perdure.starter.memory import Memory
 from perdure.starter.schedules import Schedules
 from perdure.starter.sessions import Sessions
 
-P = ParamSpec("P")
-T = TypeVar("T")
-A = TypeVar("A")
 
-
-class _Blocking(Generic[A]):
+class _Blocking[A]:
     """Stands for an async object, whose work `run` does on the client's loop."""
 
     def __init__(self, inner: A, run: Callable[[Coroutine[Any, Any, Any]], Any]) -> None:
         self._inner, self._run = inner, run
 
 
-def _blocking(method: Callable[Concatenate[A, P], Coroutine[Any, Any, T]]) -> Callable[Concatenate[_Blocking[A], P], T]:
+def _blocking[A, **P, T](
+    method: Callable[Concatenate[A, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate[_Blocking[A], P], T]:
     def call(self: _Blocking[A], /, *args: P.args, **kwargs: P.kwargs) -> T:
         result: T = self._run(method(self._inner, *args, **kwargs))
         return result
@@ -41,7 +39,7 @@ def _blocking(method: Callable[Concatenate[A, P], Coroutine[Any, Any, T]]) -> Ca
     return call
 
 
-def _iterating(
+def _iterating[A, **P, T](
     method: Callable[Concatenate[A, P], AsyncIterator[T]],
 ) -> Callable[Concatenate[_Blocking[A], P], Iterator[T]]:
     def call(self: _Blocking[A], /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
@@ -154,7 +152,7 @@ class SyncClient(_Blocking[Client]):
 
             await self._stack.enter_async_context(Worker(self._inner))
 
-    def _on_loop(self, work: Coroutine[Any, Any, T]) -> T:
+    def _on_loop[T](self, work: Coroutine[Any, Any, T]) -> T:
         if self._loop is None:
             work.close()
             raise PerdureError("not_connected", "Open the client first: `with SyncClient() as client`.")

@@ -29,7 +29,7 @@ class Pinned(bytes):
 
     key_id: str | None
 
-    def __new__(cls, data: bytes, key_id: str | None) -> "Pinned":
+    def __new__(cls, data: bytes, key_id: str | None) -> Pinned:
         pinned = super().__new__(cls, data)
         pinned.key_id = key_id
         return pinned

@@ -23,6 +23,7 @@ async def test_each_mistake_is_named(project, working):
         "'older_than' of Client.prune must be timedelta": lambda: working.prune("30d"),
         "'set' of Client.fork": lambda: working.fork(run, set=[1]),
         "'after' of Client.watch": lambda: working.watch(run, after="1"),
+        "'limit' of Sessions.list must be int": lambda: working.sessions.list(limit="5"),
         "'grace' of Worker can't be negative": lambda: Worker(working, grace=-1),
     }.items():
         with pytest.raises(InvalidError, match=said):

@@ -85,7 +85,7 @@ def test_an_input_file_is_read_as_windows_saves_it(tmp_path, encoding):
         ('{"b": {"a": "NaN {"}, "a": 1,\n "a": 2}', ":2:2: not valid JSON. The key 'a' is given twice"),
         ('{"a": NaN}', ":1:7: not valid JSON. NaN"),
         ('{"a": 1e999}', "infinity"),
-        ('{"a": 1,}', "Remove the comma"),
+        ('{"a": 1,}', ":1:8: not valid JSON. Illegal trailing comma"),
         ("[1]", "one JSON object"),
         ("", "empty"),
         ('{"a":' * 150 + "1" + "}" * 150, "nested more than 100"),

@@ -68,7 +68,7 @@ class Node:
     tests: list[Test] = field(default_factory=list)
     """A branch's cases, or a loop's `until`."""
     fallback: object = None
-    body: dict[str, "Node"] = field(default_factory=dict)
+    body: dict[str, Node] = field(default_factory=dict)
     result: Text | None = None
     count: int = 0
     flag: bool = False

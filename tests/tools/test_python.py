@@ -124,6 +124,8 @@ async def test_a_write_is_unknown_only_if_the_server_may_have_acted(toolbox, nam
         for fate, unknown in {"drop": True, "hang": True, "500": True, "402": False}.items():
             url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/{fate}"
             assert (await box.failure("tool", tool=name, args={"url": url})).unknown is unknown, fate
+        # A client's error can keep its connection open, and the server would wait for that.
+        server.close_clients()
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         assert not (

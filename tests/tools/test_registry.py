@@ -70,7 +70,25 @@ def test_the_signature_comes_from_the_annotations(write_module, tmp_path):
     assert "Tree" in plant.parameters["$defs"]
 
 
-@pytest.mark.parametrize("definition", ["(x: socket.socket): ...", "(x: 'Missing'): ...", "(): yield 1"])
+def test_annotations_may_use_aliases_and_names_that_come_later(write_module, tmp_path):
+    write_module(
+        "shop.py",
+        """
+        from typing import Annotated
+        from pydantic import BaseModel, Field
+        type Order = Annotated[str, Field(min_length=1, description="Its number")]
+        @tool
+        def refund(order: Order) -> Receipt: ...
+        class Receipt(BaseModel):
+            id: str
+        """,
+    )
+    refund = find_tool("shop.refund", Config(root=tmp_path)).signature
+    assert refund.parameters["properties"] == {"order": {"type": "string", "minLength": 1, "description": "Its number"}}
+    assert refund.returns["properties"] == {"id": {"type": "string"}}
+
+
+@pytest.mark.parametrize("definition", ["(x: socket.socket): ...", "(x: Missing): ...", "(): yield 1"])
 def test_types_that_are_not_json_are_named(write_module, tmp_path, definition):
     write_module("shop.py", f"import socket\n@tool\ndef odd{definition}")
     with pytest.raises(PerdureError, match=r"shop\.odd"):

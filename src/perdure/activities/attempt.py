@@ -167,7 +167,7 @@ class Attempt:
             hit = await cache.get(self._database, cache_key, max_age) if max_age and not self.call.salt else None
             began = True
             data = await self._traced(entry, action) if hit is None else decode(hit)
-        except (asyncio.CancelledError, Throttled):
+        except asyncio.CancelledError, Throttled:
             # A write that is cut off keeps its claim, which is what marks its outcome as unknown.
             if not (began and entry.write):
                 await self._page.fail(entry)
@@ -189,7 +189,7 @@ class Attempt:
                 data = await self._bounded(action, fingerprint([self._page.key, entry.generation]))
                 self.took = time.monotonic() - began if signature.effect == "read" else None
                 data = self._services.redactor.data(to_plain(data))
-            except (CallError, Throttled):
+            except CallError, Throttled:
                 raise
             except Exception as error:
                 failure = failure_of(error)

@@ -96,7 +96,7 @@ def _invoke(arguments: list[str]) -> int:
         said = {"code": error.code, "message": error.message}
         if isinstance(error, FlowError):
             said["problems"] = [asdict(problem) for problem in error.problems]
-    except (KeyboardInterrupt, click.Abort):
+    except KeyboardInterrupt, click.Abort:
         note("")
         status, said = INTERRUPTED, {"code": "interrupted", "message": "Interrupted."}
     except BrokenPipeError:

@@ -108,7 +108,7 @@ class _Story:
         self._screen.line()
         self._screen.line((f"{number}. {title}", "bold magenta"))
 
-    async def _worker(self) -> "subprocess.Popen[bytes]":
+    async def _worker(self) -> subprocess.Popen[bytes]:
         self._workers.append(worker := await start_worker(self._client, "worker", log_file()))
         self._screen.line((f"  Worker {len(self._workers)} is up, as process {worker.pid}.", "dim"))
         return worker

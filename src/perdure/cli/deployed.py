@@ -42,6 +42,6 @@ def note_if_not_the_file(flow: str, program: Program, config: Config) -> None:
             note(f"This is the deployed version {program.version}, and the file differs. To run that, give its path.")
 
 
-async def resolved(client: "Client", flow: str) -> Program:
+async def resolved(client: Client, flow: str) -> Program:
     note_if_not_the_file(flow, program := await client.resolve(flow), client.config)
     return program

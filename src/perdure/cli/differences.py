@@ -27,7 +27,7 @@ def lines_of(data: Any, place: str = "") -> list[str]:
     return [label + json.dumps(data, ensure_ascii=False)]
 
 
-def print_differences(differences: Iterable["Difference"]) -> None:
+def print_differences(differences: Iterable[Difference]) -> None:
     for difference in differences:
         say(f"{difference.place} ({difference.kind}): {difference.message}")
         if difference.kind not in ("path", "status"):
@@ -43,7 +43,7 @@ def print_change(before: Any, after: Any) -> None:
         say(f"  … and {len(changed) - MAX_LINES:,} more lines; --json has them all.")
 
 
-def print_comparison(comparison: "Comparison") -> None:
+def print_comparison(comparison: Comparison) -> None:
     print_differences(comparison.differences)
     for gap in comparison.gaps:
         say(f"{gap.id or comparison.run} (unjudged): {gap.why}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine, Sequence
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from perdure.core.flow import Flow
     from perdure.starter.client import Client
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 AsyncCommand = Callable[..., Coroutine[Any, Any, int | None]]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value on stdout.")
@@ -38,7 +37,7 @@ timeout_option = click.option(
 )
 
 
-def input_options(command: Command) -> Command:
+def input_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Gives the command `pairs` and `input_file`, for `read_inputs`."""
     command = click.option("--input-file", metavar="FILE", help="A JSON object of inputs; --input overrides it.")(
         command
@@ -48,7 +47,7 @@ def input_options(command: Command) -> Command:
     )(command)
 
 
-def read_inputs(flow: "Flow", pairs: Sequence[str], input_file: str | None) -> dict[str, Any]:
+def read_inputs(flow: Flow, pairs: Sequence[str], input_file: str | None) -> dict[str, Any]:
     """The flow's inputs, checked."""
     from perdure.flows.inputs import check_inputs, parse_assignments, read_input_file
 
@@ -66,7 +65,7 @@ def assigned(base: Any, pairs: Sequence[str], parsed: dict[str, Any]) -> dict[st
     return merged
 
 
-def open_client(folder: "Path | None" = None) -> "Client":
+def open_client(folder: Path | None = None) -> Client:
     """A client for the current folder's project. Nothing starts until its `async with`."""
     from perdure.cli.logs import route_logs
     from perdure.starter.client import Client

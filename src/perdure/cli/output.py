@@ -56,4 +56,4 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     room = max(screen - sum(widths[:-1]) - 2 * len(widths[:-1]), 12) if screen else widths[-1]
     for *cells, last in lines:
         fitted = last if cell_len(last) <= room else f"{set_cell_size(last, room - 1)}…"
-        say("  ".join([*map(set_cell_size, cells, widths), fitted]).rstrip())
+        say("  ".join([*map(set_cell_size, cells, widths[:-1], strict=True), fitted]).rstrip())

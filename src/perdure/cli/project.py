@@ -45,7 +45,7 @@ name = "{name}"
 _IGNORED = "__pycache__/\n.venv/\n.env\n/files/\n"
 
 
-def flow_files(config: "Config") -> list[str]:
+def flow_files(config: Config) -> list[str]:
     from perdure.flows.loader import CASES, FOLDER, SUFFIXES
 
     files = (file for end in SUFFIXES for file in (config.root / FOLDER).rglob(f"*{end}"))

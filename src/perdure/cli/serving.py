@@ -72,7 +72,7 @@ def serving_project(queue: str) -> Served | None:
     return next((served for served in serving() if served.queue == queue), None)
 
 
-async def start_worker(client: "Client", command: str, log: Path, *options: str) -> "subprocess.Popen[bytes]":
+async def start_worker(client: Client, command: str, log: Path, *options: str) -> subprocess.Popen[bytes]:
     """Run `up` or `worker` apart from this terminal, and wait until it serves."""
     before = await client.workers()
     with log.open("ab") as output:

@@ -32,7 +32,7 @@ class _Moment(click.ParamType):  # type: ignore[type-arg]
             if value.endswith(("d", "h", "m", "s")):
                 return datetime.now(UTC) - _age(value)
             return datetime.fromisoformat(value).astimezone(UTC)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             self.fail(f"{value!r} is not a time. Write 2030-01-31, 2030-01-31T09:00+01:00, or 7d for ago.", param, ctx)
 
 

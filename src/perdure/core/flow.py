@@ -86,7 +86,7 @@ class Program(Settings):
 
     @staticmethod
     @lru_cache(maxsize=256)
-    def from_encoded(encoded: bytes) -> "Program":
+    def from_encoded(encoded: bytes) -> Program:
         program = Program.model_validate_json(encoded)
         # Its version must not hang on how a later release would write it.
         program.__dict__["encoded"] = encoded

@@ -40,7 +40,7 @@ class Hook(Settings):
         # A second notice does less harm than none, and the receiver can drop it by its key.
         return "http", {**target, "method": "POST", "json": body, "idempotent": True}
 
-    def check(self, check: "Check", place: "Place", names: dict[str, Schema]) -> None:
+    def check(self, check: Check, place: Place, names: dict[str, Schema]) -> None:
         signature = check.tool((*place, "tool"), self.tool) if self.tool else None
         check.expect((*place, "args"), self.args, signature.parameters if signature else {}, names)
         check.infer((*place, "json"), self.json_, names)

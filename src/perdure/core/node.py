@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 NORMAL = ""
 """The exit of a node that simply finishes. It has no name in a flow."""
 
-KINDS: dict[str, type["Node"]] = {}
+KINDS: dict[str, type[Node]] = {}
 
 
 def _identifier(name: str) -> str:
@@ -128,14 +128,14 @@ class Node(Settings):
         """Nodes or exits that it waits for, of which one is enough."""
         return []
 
-    def body(self) -> Mapping[str, "Node"]:
+    def body(self) -> Mapping[str, Node]:
         return {}
 
     def body_outputs(self) -> dict[str, Any]:
         """Templates that are evaluated when the body ends, by their key in the file."""
         return {}
 
-    def subflows(self) -> list[tuple["Place", str]]:
+    def subflows(self) -> list[tuple[Place, str]]:
         """The flows that it can run, as written."""
         return []
 
@@ -147,7 +147,7 @@ class Node(Settings):
         """What it does in the world, for an approver to read: a name, and the template of its arguments."""
         return None
 
-    def check(self, check: "Check") -> Schema:
+    def check(self, check: Check) -> Schema:
         """Report mistakes in the settings, and give the type of the result."""
         raise NotImplementedError
 
@@ -157,28 +157,28 @@ class Node(Settings):
 
     # The node's steps.
 
-    def start(self, step: "Step") -> None:
+    def start(self, step: Step) -> None:
         raise NotImplementedError
 
-    def resume(self, step: "Step", key: str, value: "Value") -> None:
+    def resume(self, step: Step, key: str, value: Value) -> None:
         """What the step began under this key has given a value."""
         step.finish(value)
 
-    def recover(self, step: "Step", key: str, error: "Failure") -> None:
+    def recover(self, step: Step, key: str, error: Failure) -> None:
         """What the step began under this key has failed."""
         step.fail(error)
 
-    def overdue(self, step: "Step") -> None:
+    def overdue(self, step: Step) -> None:
         allowed = format_duration(step.setting("deadline"))
         step.fail_with("deadline", f"It did not finish within its deadline of {allowed}.")
 
-    def announce(self, step: "Step", request: "Request", event: str) -> None:
+    def announce(self, step: Step, request: Request, event: str) -> None:
         """One of the step's requests has opened, is due or has escalated."""
 
-    def rejected_within(self, step: "Step", key: str, by: str, comment: str) -> None:
+    def rejected_within(self, step: Step, key: str, by: str, comment: str) -> None:
         """An approval was rejected somewhere inside the body or flow that the step began under this key."""
 
-    def substitute(self, written: "Value") -> "Value":
+    def substitute(self, written: Value) -> Value:
         """The result that a fallback, or a fork's replacement, stands for."""
         return written
 

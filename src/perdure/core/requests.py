@@ -73,7 +73,7 @@ class Request(Record):
     """The ids of the decisions that counted."""
 
     @classmethod
-    def of(cls, kind: RequestKind, title: str, **more: Any) -> "Request":
+    def of(cls, kind: RequestKind, title: str, **more: Any) -> Request:
         return cls(kind=kind, title=title, **more)
 
     @property

@@ -26,7 +26,7 @@ def quoting_data(url: str) -> str:
     """The same template, with each inserted value percent-encoded. One that opens the URL is an address, so is not."""
     try:
         return _rewritten(url.strip())
-    except (TemplateSyntaxError, ExpressionError, IndexError):
+    except TemplateSyntaxError, ExpressionError, IndexError:
         # The checker reports it, and it can't be rendered either.
         return url
 

@@ -22,7 +22,7 @@ class Usage:
         """In US dollars. Unknown is not zero."""
         return None if self.unpriced else self.known_cost
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         if self is UNUSED:
             return other
         return Usage(

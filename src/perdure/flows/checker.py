@@ -43,7 +43,7 @@ class Body:
         config: Config,
         graph: Graph,
         given: Mapping[str, Schema],
-        outer: "NodeCheck | None" = None,
+        outer: NodeCheck | None = None,
     ) -> None:
         self.source = source
         self.config = config

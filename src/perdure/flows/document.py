@@ -96,7 +96,7 @@ def read_document(text: str, file: str) -> Document:
         at, fix = next(hints, (marks[-unclosed], "Check the indentation, quotes and brackets here."))
         cause = " ".join(filter(None, (error.problem, error.context)))
         raise FlowError([Problem("yaml", f"This is not valid YAML: {cause}.", file, at + 1, fix=fix)]) from None
-    except (yaml.YAMLError, UnicodeError):
+    except yaml.YAMLError, UnicodeError:
         odd = yaml.reader.Reader.NON_PRINTABLE.search(text)
         at = text.count("\n", 0, odd.start()) if odd else 0
         message = f"The file holds the control character {odd[0]!a}." if odd else "This is not valid YAML."

@@ -22,11 +22,7 @@ _HINTS = {
     "“": "Use straight quotes.",
     "/": "JSON has no comments.",
     "#": "JSON has no comments.",
-}
-_HINTS |= {
     "`": "Remove the Markdown fence.",
-    "}": "Remove the comma before it.",
-    "]": "Remove the comma before it.",
     "\u00a0": "Use plain spaces.",
 }
 

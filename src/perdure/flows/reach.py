@@ -21,7 +21,7 @@ class Reach:
     certain: bool = True
     known: Known = frozenset()
 
-    def also(self, other: "Reach") -> "Reach":
+    def also(self, other: Reach) -> Reach:
         known = self.known | other.known if self.known and other.known else self.known or other.known
         return Reach(self.guarded or other.guarded, self.certain and other.certain, known)
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
-from typing import Any, ClassVar, TypeVar, get_args
+from typing import Any, ClassVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -17,8 +17,6 @@ from perdure.core.plain import as_text
 from perdure.core.types import ANY, Schema
 from perdure.errors import FlowError, suggest
 from perdure.flows.document import Document, Place
-
-Model = TypeVar("Model", bound=BaseModel)
 
 _WANTED = {"string": "text", "dict": "a mapping", "model": "a mapping", "list": "a list", "bool": "true or false"}
 _WANTED |= {"int": "a whole number", "float": "a number"}
@@ -140,7 +138,7 @@ def _refuse_truth_as_number(document: Document, written: dict[str, Any], built: 
             _refuse_truth_as_number(document, part, read, (*place, key))
 
 
-def _validate(
+def _validate[Model: BaseModel](
     document: Document, model: type[Model], written: dict[str, Any], place: Place, nodes: dict[str, Node]
 ) -> tuple[Model | None, list[Place]]:
     """The model with these nodes in it, or else the places that are wrong."""

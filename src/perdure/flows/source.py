@@ -14,7 +14,7 @@ class FlowCall:
     """`guarded`: an approval stands before it. `certain`: every run that gets this far makes it."""
 
     place: Place
-    target: "Source"
+    target: Source
     guarded: bool
     certain: bool
 
@@ -27,7 +27,7 @@ class Source:
     document: Document
     folder: Path
     unsure: frozenset[str] = frozenset()
-    links: dict[str, "Source"] = field(default_factory=dict)
+    links: dict[str, Source] = field(default_factory=dict)
     outputs: Schema = field(default_factory=dict)
     data_types: dict[str, Schema] = field(default_factory=dict)
     calls: list[FlowCall] = field(default_factory=list)

@@ -39,7 +39,7 @@ class Base(BaseModel):
     next_passage: int
 
     @classmethod
-    def from_row(cls, row: Any) -> "Base":
+    def from_row(cls, row: Any) -> Base:
         return cls.model_validate({**row, "understands": json.loads(row["understands"])})
 
     @property

@@ -37,7 +37,7 @@ class KnowledgeCalls:
         return {RETRIEVE: self.retrieve, INGEST: self.ingest}
 
     def retrieve(self, request: dict[str, Any]) -> Action:
-        async def search(library: "Library") -> Any:
+        async def search(library: Library) -> Any:
             return [passage.model_dump() for passage in await library.search(Query.of(**request))]
 
         return self._action(Signature(f"knowledge:{request['knowledge']}", effect="read"), search)
@@ -45,7 +45,7 @@ class KnowledgeCalls:
     def ingest(self, request: dict[str, Any]) -> Action:
         return self._action(Signature(INGEST, idempotent=True), lambda library: library.ingest(**request["args"]))
 
-    async def library(self) -> "Library":
+    async def library(self) -> Library:
         if self._library is None:
             require_extra()
             module = await asyncio.to_thread(import_module, "perdure.knowledge.library")
@@ -56,7 +56,7 @@ class KnowledgeCalls:
         if self._library is not None:
             await self._library.close()
 
-    def _action(self, signature: Signature, work: Callable[["Library"], Awaitable[Any]]) -> Action:
+    def _action(self, signature: Signature, work: Callable[[Library], Awaitable[Any]]) -> Action:
         async def run(key: str) -> Any:
             while True:
                 try:

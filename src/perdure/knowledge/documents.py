@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import batched
 from typing import Any
 
 from perdure.knowledge import postings
@@ -39,8 +40,8 @@ async def insert(sql: Any, base: Base, upload: Any, passages: Sequence[Indexed],
         INSERT INTO {base.passages_table} SELECT id, $1, page, language, embedding::halfvec, text
         FROM unnest($2::integer[], $3::integer[], $4::text[], $5::text[], $6::bytea[])
             AS given (id, page, language, embedding, text)"""
-    for at in range(0, len(rows), ROWS_AT_ONCE):
-        await sql.execute(statement, source, *zip(*rows[at : at + ROWS_AT_ONCE], strict=True))
+    for batch in batched(rows, ROWS_AT_ONCE, strict=False):
+        await sql.execute(statement, source, *zip(*batch, strict=True))
     packed = await asyncio.to_thread(postings.pack, first, [one.terms for one in passages])
     await postings.add(sql, base, packed)
     words = sum(one.terms.total() for one in passages)

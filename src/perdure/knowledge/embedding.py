@@ -121,7 +121,7 @@ class Embedder:
 def _normalised(model: str, given: list[Any], count: int, dimensions: int | None) -> Vectors:
     try:
         vectors = np.array(given, np.float32)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         vectors = np.empty(0, np.float32)
     shaped = vectors.ndim == 2 and vectors.shape == (count, dimensions or vectors.shape[1])
     if not (shaped and 0 < vectors.shape[1] <= MAX_DIMENSIONS and np.isfinite(vectors).all()):

@@ -6,6 +6,7 @@ Entries are `varbit`, since Postgres must append to them and a `bytea` may be en
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,8 @@ async def add(sql: Any, base: Base, rows: Sequence[Row]) -> None:
     statement = f"""
         INSERT INTO {base.postings_table} AS old SELECT * FROM unnest($1::bytea[], $2::integer[], $3::varbit[])
         ON CONFLICT (term, block) DO UPDATE SET entries = old.entries || excluded.entries"""
-    for at in range(0, len(rows), ROWS_AT_ONCE):
-        terms, blocks, entries = zip(*rows[at : at + ROWS_AT_ONCE], strict=True)
+    for batch in batched(rows, ROWS_AT_ONCE, strict=False):
+        terms, blocks, entries = zip(*batch, strict=True)
         await sql.execute(statement, base.pinned(terms), blocks, entries)
 
 

@@ -33,7 +33,7 @@ class Clients:
         if pool:
             await pool.aclose()
 
-    def get(self, endpoint: Endpoint) -> "Client":
+    def get(self, endpoint: Endpoint) -> Client:
         identity = (endpoint.base_url, endpoint.key, endpoint.settings.api_version, endpoint.ambient)
         if identity not in self._clients:
             self._pool = self._pool or _Pool(limits=httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=30))

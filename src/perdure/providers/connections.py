@@ -118,7 +118,7 @@ async def _read(response: httpx2.Response, completion: Completion) -> None:
                 elif event.data and not done:
                     chunk = json.loads(event.data)
                     completion.add({"error": chunk} if event.event == "error" and "error" not in chunk else chunk)
-    except (TimeoutError, httpx2.TransportError):
+    except TimeoutError, httpx2.TransportError:
         if not done:
             raise
     # Snowflake sends no finish reason. Usage and the end mark together show that nothing was lost.
@@ -136,7 +136,7 @@ def _translated(endpoint: Endpoint) -> Iterator[None]:
         raise _connection_failure(_root_cause(error), endpoint) from None
     except httpx2.InvalidURL:
         raise Unreachable("invalid_settings", f"The base URL of model '{endpoint.name}' is not valid.") from None
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+    except ValueError, TypeError, LookupError, AttributeError, RecursionError:
         message = f"{endpoint} sent something other than an OpenAI-style reply. Check the base URL (most end in /v1)."
         raise CallError("bad_reply", message, retry=True) from None
 

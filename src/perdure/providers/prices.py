@@ -51,7 +51,7 @@ def _listed_cost(endpoint: Endpoint, model: str | None, inputs: int, cached: int
         for url in (endpoint.address, None) if _HOSTED_ONLY.match(name) else (endpoint.address,):
             try:
                 return float(prices.calc_price(tokens, name, provider_api_url=url).total_price)
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 continue
     return None
 

@@ -54,7 +54,7 @@ class Outside(World):
     """
 
     def __init__(
-        self, config: Config, *, live: bool = False, notice: Notice = to_stderr, connection: "Connection | None" = None
+        self, config: Config, *, live: bool = False, notice: Notice = to_stderr, connection: Connection | None = None
     ) -> None:
         self._connection = connection
         self._stored: dict[str, Callable[[Any], Action]] = {}
@@ -123,7 +123,7 @@ class Outside(World):
                 await asyncio.sleep(min(delay, retry.max_delay))
         return await attempt(True)
 
-    async def _make(self, made: Made, meter: "_Meter", last: bool) -> Any:
+    async def _make(self, made: Made, meter: _Meter, last: bool) -> Any:
         if made.kind == "model":
             return await self._ask(made.request, meter, made.call.timeout, last)
         # Imported late, like the model client: most cases need neither.
@@ -161,7 +161,7 @@ class Outside(World):
                 self._stored = knowledge.table() | {MEMORY: Memory(connection).action}
         return self._stored
 
-    async def _ask(self, request: dict[str, Any], meter: "_Meter", timeout: float | None, last: bool) -> Any:
+    async def _ask(self, request: dict[str, Any], meter: _Meter, timeout: float | None, last: bool) -> Any:
         from perdure.providers.models import ModelRequest, Models
 
         self._models = self._models or Models(self.config, lambda: asyncio.to_thread(Stack(notice=self._notice).model))

@@ -89,7 +89,7 @@ class Asked:
     """The calls that an approval was shown to stand before."""
 
     @classmethod
-    def carried(cls, request: Request, data: Any, verdict: dict[str, Any]) -> "Asked":
+    def carried(cls, request: Request, data: Any, verdict: dict[str, Any]) -> Asked:
         """A request that was not asked, because an earlier try or run had this verdict on it."""
         outcome = verdict["decision"]
         said = [

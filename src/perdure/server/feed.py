@@ -55,7 +55,7 @@ class Brief(BaseModel):
     message: str | None = None
 
     @classmethod
-    def of(cls, event: Event) -> "Brief":
+    def of(cls, event: Event) -> Brief:
         known = {name: fact for name, fact in event.items() if name in _FIELDS}
         if "refused" in event:
             # What a refused signal said can be of any type.
@@ -65,7 +65,7 @@ class Brief(BaseModel):
         return cls.model_validate(known)
 
     @classmethod
-    def of_update(cls, update: Update) -> "Brief":
+    def of_update(cls, update: Update) -> Brief:
         own: dict[str, Any] = {name: fact for name, fact in update if fact is not None}
         return cls.of(update.facts | own | {"at": update.at and update.at.timestamp()})
 

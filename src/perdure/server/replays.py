@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from cachetools import TTLCache
 
@@ -17,8 +16,6 @@ from perdure.releases.trace import Trace
 from perdure.starter.connection import Connection
 from perdure.store.blobs import Blobs
 from perdure.store.runs import RunRow
-
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -40,7 +37,7 @@ class _HomeBlobs:
         raise TypeError("A replay stores nothing.")
 
 
-async def in_own_loop(work: Callable[[], Awaitable[Result]]) -> Result:
+async def in_own_loop[Result](work: Callable[[], Awaitable[Result]]) -> Result:
     """For work that computes for long between its awaits. It must not touch the client."""
 
     async def main() -> Result:
@@ -57,7 +54,7 @@ class Replays:
         self._turn = asyncio.Lock()
         self._recent: TTLCache[tuple[str, str, int], Replayed] = TTLCache(4, 300)
 
-    async def apart(self, work: Callable[..., Awaitable[Result]], *rows: RunRow) -> Result:
+    async def apart[Result](self, work: Callable[..., Awaitable[Result]], *rows: RunRow) -> Result:
         """`work` gets a recording of each run."""
         database = self._connection.database
         async with self._turn:

@@ -17,7 +17,7 @@ from perdure.store.database import StoreUnavailable
 
 RECHECK_SECONDS = 2.0
 SEND_SECONDS = 60
-Events = AsyncGenerator[dict[str, str], None]
+Events = AsyncGenerator[dict[str, str]]
 EVENT_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 
 

@@ -202,7 +202,7 @@ class Daemon(ABC):
     def _read(self) -> Record:
         try:
             return Record(**json.loads(self._record_file.read_bytes()))
-        except (FileNotFoundError, ValueError):  # A power cut can leave the file empty, and then nothing runs.
+        except FileNotFoundError, ValueError:  # A power cut can leave the file empty, and then nothing runs.
             return Record()
 
     def _write(self, record: Record) -> None:

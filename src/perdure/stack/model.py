@@ -57,7 +57,7 @@ class Model(Daemon):
             try:
                 connection.request("GET", "/health")
                 return connection.getresponse().status == 200
-            except (OSError, http.client.HTTPException):
+            except OSError, http.client.HTTPException:
                 return False
 
     def address(self, record: Record) -> str:

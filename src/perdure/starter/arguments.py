@@ -4,15 +4,14 @@ import inspect
 from collections.abc import Callable, Coroutine
 from functools import wraps
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from perdure.errors import InvalidError, PerdureError
 
-C = TypeVar("C", bound=type)
 Method = Callable[..., Coroutine[Any, Any, Any]]
 
 
-def explaining_arguments(cls: C) -> C:
+def explaining_arguments[C: type](cls: C) -> C:
     """For the public coroutines of a class. They are looked at only after a failure, so whatever works is allowed."""
     for name, method in list(vars(cls).items()):
         if inspect.iscoroutinefunction(method) and not name.startswith("_"):
@@ -26,7 +25,7 @@ def _explaining(method: Method) -> Method:
         work = method(*args, **kwargs)
         try:
             return await work
-        except (PerdureError, TimeoutError):
+        except PerdureError, TimeoutError:
             raise
         except Exception:
             check_arguments(method, *args, **kwargs)
@@ -51,6 +50,6 @@ def _classes(parameter: inspect.Parameter) -> tuple[type, ...]:
     hint = parameter.annotation
     if hint is parameter.empty or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
         return ()
-    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    options = get_args(hint) if isinstance(hint, UnionType) else (hint,)
     classes = tuple(str if get_origin(one) is Literal else get_origin(one) or one for one in options)
     return classes if all(isinstance(one, type) and one is not Any for one in classes) else ()

@@ -299,13 +299,13 @@ class Client:
     # Releasing.
 
     @property
-    def releases(self) -> "Releases":
+    def releases(self) -> Releases:
         from perdure.deploys.releases import Releases
 
         return Releases(self.connection)
 
     @property
-    def builds(self) -> "Builds":
+    def builds(self) -> Builds:
         from perdure.deploys.builds import Builds
 
         return Builds(self.connection)

@@ -86,7 +86,7 @@ class Connection:
     stored_versions: set[str] = field(default_factory=set)
 
     @classmethod
-    async def open(cls, config: Config, notice: Notice) -> "Connection":
+    async def open(cls, config: Config, notice: Notice) -> Connection:
         settings, dsn = temporal_settings(), os.environ.get("PERDURE_DATABASE_URL")
         stack = None
         if "target_host" not in settings:
@@ -110,7 +110,7 @@ class Connection:
         await self.changes.close()
         await self.database.close()
 
-    def patient(self) -> "Connection":
+    def patient(self) -> Connection:
         """The same, with queries that wait out an outage of Postgres."""
         return replace(self, database=self.database.patient())
 

@@ -78,7 +78,7 @@ def _ingestion() -> Program:
 
 @explaining_arguments
 class Knowledge:
-    def __init__(self, client: "Client") -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
         self._config, self._database, self._queue = client.config, client.connection.database, client.task_queue
 

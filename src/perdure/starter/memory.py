@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
@@ -35,7 +36,7 @@ def _terms(text: str) -> set[str]:
     """Beginnings of words, so that `allergy` finds `allergies`; letters and their pairs where there are no spaces."""
     terms: set[str] = set()
     for unspaced, word in _WORDS.findall(unicodedata.normalize("NFKC", text).casefold()):
-        terms.update(unspaced, map(str.__add__, unspaced, unspaced[1:]))
+        terms.update(unspaced, map("".join, pairwise(unspaced)))
         if word:
             terms.update({word, (word.removesuffix("s") or word)[:_STEM_CHARS]} if word.isalpha() else {word})
     return terms

@@ -36,7 +36,7 @@ class Message(BaseModel):
         return "\n\n".join(said.text for said in self.said)
 
     @classmethod
-    def of(cls, session: SessionRow, row: MessageRow) -> "Message":
+    def of(cls, session: SessionRow, row: MessageRow) -> Message:
         unstarted = row.status == "starting"
         return cls.model_validate(
             {"session": session.id, "user": session.user, "number": row.number, "id": row.id, "sent_at": row.sent_at}
@@ -57,7 +57,7 @@ class Session(BaseModel):
     updated_at: datetime
 
     @classmethod
-    def of(cls, row: SessionRow) -> "Session":
+    def of(cls, row: SessionRow) -> Session:
         return cls(**{name: getattr(row, name) for name in cls.model_fields if name != "messages"}, messages=row.sent)
 
 

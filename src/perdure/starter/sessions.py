@@ -1,6 +1,7 @@
 """`client.sessions`: sending messages, and reading what came of them."""
 
 import asyncio
+import builtins
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from typing import Any
@@ -156,7 +157,7 @@ class Sessions:
 
     async def messages(
         self, session: str, *, user: str | None = None, limit: int = 50, before: int | None = None
-    ) -> list[Message]:
+    ) -> builtins.list[Message]:
         """The latest, or the latest before that number; the oldest of them first."""
         _check_limit(limit)
         found = await self._find(session, user)
@@ -173,7 +174,7 @@ class Sessions:
         flow: str | None = None,
         limit: int = 50,
         before: Session | None = None,
-    ) -> list[Session]:
+    ) -> builtins.list[Session]:
         """The last used first. `before` is the last session of the page before."""
         _check_limit(limit)
         starting.check_name("user", user)

@@ -33,7 +33,7 @@ NAME_CHARS = 200
 def whoami() -> str:
     try:
         return getpass.getuser()
-    except (OSError, KeyError):
+    except OSError, KeyError:
         return "unknown"
 
 

@@ -25,7 +25,7 @@ class Usage(BaseModel):
     calls: int = 0
 
     @classmethod
-    def of(cls, spent: Spent) -> "Usage":
+    def of(cls, spent: Spent) -> Usage:
         return cls(
             input_tokens=spent.input_tokens, output_tokens=spent.output_tokens, cost=spent.cost, calls=spent.calls
         )

@@ -79,7 +79,7 @@ def _options(keys: Keys) -> dict[str, Any]:
 
 
 class Database:
-    def __init__(self, dsn: str, pool: "asyncpg.Pool[asyncpg.Record]", *, patient: bool = False) -> None:
+    def __init__(self, dsn: str, pool: asyncpg.Pool[asyncpg.Record], *, patient: bool = False) -> None:
         self._dsn = dsn
         self._pool = pool
         self._patient = patient
@@ -89,7 +89,7 @@ class Database:
         self._twin = self if patient else Database(dsn, pool, patient=True)
 
     @classmethod
-    async def connect(cls, dsn: str) -> "Database":
+    async def connect(cls, dsn: str) -> Database:
         """Connect, and bring the schema up to date."""
         keys = Keys()
         with explained():
@@ -121,7 +121,7 @@ class Database:
         except _AWAY:
             self._pool.terminate()
 
-    def patient(self) -> "Database":
+    def patient(self) -> Database:
         """The same pool, with statements that wait out an outage. Each must be safe to run twice."""
         return self._twin
 
@@ -138,7 +138,7 @@ class Database:
     async def _fetch_each(self, query: str, batch: list[tuple[Any, ...]]) -> Sequence[Any]:
         try:
             return await self._send(self._pool.fetchmany, query, batch)
-        except (asyncpg.PostgresError, ValueError):
+        except asyncpg.PostgresError, ValueError:
             # One statement's fault must not fail the others.
             return await asyncio.gather(*(self.row(query, *args) for args in batch), return_exceptions=True)
 
@@ -168,7 +168,7 @@ class Database:
             async with self._pool.acquire() as connection, connection.transaction():
                 yield connection
 
-    async def session(self) -> "asyncpg.Connection[asyncpg.Record]":
+    async def session(self) -> asyncpg.Connection[asyncpg.Record]:
         """A connection of one's own, for what a pool drops: listening and session locks."""
         with explained():
             connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(

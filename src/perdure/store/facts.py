@@ -27,7 +27,7 @@ class Shelf:
     writer: str
 
     @classmethod
-    def of(cls, database: Database, queue: str, scope: Any, user: str | None, session: str | None) -> "Shelf":
+    def of(cls, database: Database, queue: str, scope: Any, user: str | None, session: str | None) -> Shelf:
         if not (isinstance(scope, str) and 0 < len(scope) <= SCOPE_CHARS and scope.isprintable()):
             rule = f"1 to {SCOPE_CHARS} printable characters"
             raise InvalidError("bad_scope", f"A memory's scope must be {rule}, not {str(scope)[:60]!r}.")

@@ -85,7 +85,7 @@ class Entry:
     outcome: Outcome = field(default_factory=Outcome)
 
     @classmethod
-    def from_row(cls, row: Any) -> "Entry":
+    def from_row(cls, row: Any) -> Entry:
         return cls(**{**row, "outcome": Outcome.model_validate_json(row["outcome"] or b"{}")})
 
 

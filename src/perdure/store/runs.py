@@ -42,7 +42,7 @@ class RunRow:
     updated_at: datetime
 
     @classmethod
-    def from_row(cls, row: Any) -> "RunRow":
+    def from_row(cls, row: Any) -> RunRow:
         return cls(
             *(row["id"], row["queue"], row["flow"], row["version"], row["start_digest"], row["status"]),
             Origin.model_validate_json(row["origin"]),

@@ -68,7 +68,7 @@ class SessionRow:
     updated_at: datetime
 
     @classmethod
-    def from_row(cls, row: Any) -> "SessionRow":
+    def from_row(cls, row: Any) -> SessionRow:
         plain = {name: row[name] for name in cls.__annotations__ if name not in ("user", "recap")}
         return cls(**plain, user=row["owner"] or None, recap=Recap.model_validate_json(row["summary"]))
 
@@ -87,7 +87,7 @@ class MessageRow:
     sent_at: datetime
 
     @classmethod
-    def from_row(cls, row: Any) -> "MessageRow":
+    def from_row(cls, row: Any) -> MessageRow:
         plain = {name: row[name] for name in cls.__annotations__ if name not in ("sent", "told")}
         return cls(**plain, sent=Sent.model_validate_json(row["sent"]), told=Told.model_validate_json(row["outcome"]))
 

@@ -16,7 +16,7 @@ _CONFIDENCES = [step / 20 for step in range(1, 20)]
 
 
 class Metrics:
-    def __init__(self, exporter: "MetricExporter") -> None:
+    def __init__(self, exporter: MetricExporter) -> None:
         # Most processes export nothing, and are spared this import.
         from opentelemetry.sdk.metrics import MeterProvider
         from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader

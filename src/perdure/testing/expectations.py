@@ -30,7 +30,7 @@ def _equal(got: Any, wanted: Any) -> bool:
     if isinstance(got, dict) and isinstance(wanted, dict):
         return got.keys() == wanted.keys() and all(_equal(got[key], wanted[key]) for key in got)
     if isinstance(got, list) and isinstance(wanted, list):
-        return len(got) == len(wanted) and all(map(_equal, got, wanted))
+        return len(got) == len(wanted) and all(map(_equal, got, wanted, strict=True))
     return bool(got == wanted) and isinstance(got, bool) == isinstance(wanted, bool)
 
 

@@ -101,7 +101,7 @@ class ScriptedModel:
         written = await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
         try:
             body = Received(decode(written))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return _failure(Fail(400, "The body is not a JSON object."))
         if self._record:
             body.headers, body.path, body.time = request.headers, request.path_qs, time.monotonic()
@@ -110,7 +110,7 @@ class ScriptedModel:
         try:
             reply = self._queue.popleft() if self._queue else self.respond(body)
             return await self._send(request, body, await reply if inspect.isawaitable(reply) else reply, len(written))
-        except (asyncio.CancelledError, ConnectionResetError):
+        except asyncio.CancelledError, ConnectionResetError:
             if not self._stop.is_set():
                 self.disconnects.append(time.monotonic())
             raise asyncio.CancelledError from None

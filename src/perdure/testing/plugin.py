@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture
-def flow_case(request: pytest.FixtureRequest) -> Callable[..., "Trace"]:
+def flow_case(request: pytest.FixtureRequest) -> Callable[..., Trace]:
     """`flow_case(FILE)` runs a case file, and `flow_case(FLOW, inputs=..., ...)` a case that is written in place.
 
     It fails the test if the case fails, and otherwise gives what the run did.
@@ -35,7 +35,7 @@ def flow_case(request: pytest.FixtureRequest) -> Callable[..., "Trace"]:
         async with Outside(config, live=live) as outside:
             return await run_case(load_flow(flow, config), Case.model_validate(written), outside, str(target))
 
-    def flow_case(target: Any, *, live: bool = False, folder: Path | None = None, **written: Any) -> "Trace":
+    def flow_case(target: Any, *, live: bool = False, folder: Path | None = None, **written: Any) -> Trace:
         __tracebackhide__ = True
         # On a thread of its own it also works inside an async test.
         with ThreadPoolExecutor(1) as thread:

@@ -22,7 +22,7 @@ def syntax_problem(code: str) -> tuple[int, str] | None:
         return error.lineno or 1, error.msg
     except ValueError as error:
         return 1, str(error)
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         return 1, "the code is nested too deeply"
     if not tree.body or not isinstance(tree.body[-1], ast.Expr):
         return tree.body[-1].lineno if tree.body else 1, "the code must end in an expression, which is its result"

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, Literal, NamedTuple, TypeVar, overload
+from typing import Any, Literal, NamedTuple, overload
 
 from perdure.errors import InvalidError, PerdureError
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Effect = Literal["read", "write"]
 
 MARK = "__perdure_tool__"
@@ -29,12 +28,12 @@ class ToolError(PerdureError):
 
 
 @overload
-def tool(function: Function, /) -> Function: ...
+def tool[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
-def tool(
+def tool[Function: Callable[..., Any]](
     *, effect: Effect = "write", idempotent: bool = False, approval: bool = False
 ) -> Callable[[Function], Function]: ...
-def tool(
+def tool[Function: Callable[..., Any]](
     function: Function | None = None, /, *, effect: Effect = "write", idempotent: bool = False, approval: bool = False
 ) -> Function | Callable[[Function], Function]:
     """Let flows name this function, which stays callable as it was.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 from uuid import uuid4
 
 from pydantic import BaseModel, Field
@@ -17,7 +17,7 @@ from perdure.tools.decorator import ToolError, tool
 MAX_BYTES = 16 * 2**20
 MAX_ENTRIES = 100_000
 
-Relative: TypeAlias = Annotated[str, Field(description="A path relative to the files folder")]
+type Relative = Annotated[str, Field(description="A path relative to the files folder")]
 
 
 class Written(BaseModel):

@@ -30,7 +30,7 @@ def prepare_match(request: dict[str, Any]) -> Action:
             left = max(deadline - monotonic(), 0.001)
             try:
                 return bool(pattern.search(text if _is_pattern(rule) else folded, timeout=left, concurrent=True))
-            except (TimeoutError, MemoryError):
+            except TimeoutError, MemoryError:
                 message = f"The rules took more than {MAX_SECONDS:g} s, and stopped in {rule[:200]}. Simplify it."
                 raise CallError("bad_rule", message) from None
 

@@ -5,12 +5,9 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-async def in_thread(work: Callable[[], T]) -> T:
+async def in_thread[T](work: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, but work that hangs holds up neither a pool nor the interpreter's exit."""
     outcome: Future[T] = Future()
 

@@ -87,7 +87,7 @@ class Toolbox:
             self._tools[name] = await in_thread(lambda: find_tool(name, self._config))
         return self._tools[name]
 
-    async def _server(self, pattern: str) -> tuple["McpServer", str]:
+    async def _server(self, pattern: str) -> tuple[McpServer, str]:
         name, _, tool = pattern.removeprefix(MCP).partition("/")
         if name not in self._config.mcp:
             raise CallError("unknown_tool", f"perdure.toml has no [mcp.{name}]. {suggest(name, self._config.mcp)}")

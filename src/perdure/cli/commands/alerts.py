@@ -20,7 +20,7 @@ def alerts() -> None:
 @alerts.command("list")
 @json_option
 @connected
-async def list_incidents(client: "Client", as_json: bool) -> None:
+async def list_incidents(client: Client, as_json: bool) -> None:
     """Show the open incidents, and then the latest."""
     from perdure.monitoring.alerts import latest
 
@@ -43,7 +43,7 @@ async def list_incidents(client: "Client", as_json: bool) -> None:
 @by_option
 @json_option
 @connected
-async def resolve(client: "Client", rule: str, by: str | None, as_json: bool) -> None:
+async def resolve(client: Client, rule: str, by: str | None, as_json: bool) -> None:
     """Close a rule's open incident, and end its fallback."""
     from perdure.monitoring import alerts
     from perdure.starter.starting import whoami

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from perdure.stack import Stack
 
 
-def _embedded() -> "Stack":
+def _embedded() -> Stack:
     from perdure.stack import Stack
     from perdure.starter.connection import temporal_settings
 

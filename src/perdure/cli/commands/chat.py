@@ -73,7 +73,7 @@ async def chat(
 @click.option("--limit", type=int, default=50, show_default=True, help="How many of the latest to show.")
 @json_option
 @connected
-async def sessions(client: "Client", session: str | None, user: str | None, limit: int, as_json: bool) -> None:
+async def sessions(client: Client, session: str | None, user: str | None, limit: int, as_json: bool) -> None:
     """List conversations, or show one."""
     from perdure.starter.starting import whoami
 

@@ -1,10 +1,11 @@
 """The inbox, decisions and outside events."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from perdure.cli.options import Command, by_option, connected, json_option
+from perdure.cli.options import by_option, connected, json_option
 from perdure.cli.output import note, print_json, say, table
 
 if TYPE_CHECKING:
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from perdure.starter.views import Receipt, Request
 
 
-def _decision_options(command: Command) -> Command:
+def _decision_options[Command: Callable[..., Any]](command: Command) -> Command:
     for option in (
         json_option,
         click.option(
@@ -25,7 +26,7 @@ def _decision_options(command: Command) -> Command:
     return command
 
 
-async def _report(client: "Client", receipt: "Receipt", what: str, as_json: bool) -> int:
+async def _report(client: Client, receipt: Receipt, what: str, as_json: bool) -> int:
     from perdure.cli.answers import explain
 
     if as_json:
@@ -35,7 +36,7 @@ async def _report(client: "Client", receipt: "Receipt", what: str, as_json: bool
 
 
 async def _decide(
-    client: "Client", run: str, request: "Request | str | None", decision: str, data: Any, as_json: bool, **said: Any
+    client: Client, run: str, request: Request | str | None, decision: str, data: Any, as_json: bool, **said: Any
 ) -> int:
     from perdure.cli.words import brief
     from perdure.core.requests import merge
@@ -53,7 +54,7 @@ async def _decide(
 @click.option("--limit", type=click.IntRange(1, 10_000), default=50, show_default=True, metavar="N")
 @json_option
 @connected
-async def approvals(client: "Client", run: str | None, limit: int, as_json: bool) -> None:
+async def approvals(client: Client, run: str | None, limit: int, as_json: bool) -> None:
     """List what runs need from people, the oldest first.
 
     With RUN, or when there are only a few, each is shown in full, with the commands that decide it.
@@ -89,7 +90,7 @@ async def approvals(client: "Client", run: str | None, limit: int, as_json: bool
 @click.option("--set", "pairs", multiple=True, metavar="NAME=VALUE", help="Edit a field of the data first.")
 @_decision_options
 @connected
-async def approve(client: "Client", run: str, request: str | None, pairs: tuple[str, ...], **said: Any) -> int:
+async def approve(client: Client, run: str, request: str | None, pairs: tuple[str, ...], **said: Any) -> int:
     """Approve a request.
 
     REQUEST can be left out when only one is open.
@@ -107,7 +108,7 @@ async def approve(client: "Client", run: str, request: str | None, pairs: tuple[
 @click.argument("request", required=False)
 @_decision_options
 @connected
-async def reject(client: "Client", run: str, request: str | None, **said: Any) -> int:
+async def reject(client: Client, run: str, request: str | None, **said: Any) -> int:
     """Reject a request.
 
     REQUEST can be left out when only one is open.
@@ -126,7 +127,7 @@ async def reject(client: "Client", run: str, request: str | None, **said: Any) -
 @_decision_options
 @connected
 async def answer(
-    client: "Client", run: str, words: tuple[str, ...], result: str | None, pairs: tuple[str, ...], **said: Any
+    client: Client, run: str, words: tuple[str, ...], result: str | None, pairs: tuple[str, ...], **said: Any
 ) -> int:
     """Answer a question, or settle a write or a budget.
 
@@ -160,7 +161,7 @@ async def answer(
 @click.option("--id", metavar="ID", help="An event with the same id counts once.")
 @json_option
 @connected
-async def send(client: "Client", run: str, event: str, data: str | None, id: str | None, as_json: bool) -> int:
+async def send(client: Client, run: str, event: str, data: str | None, id: str | None, as_json: bool) -> int:
     """Send an outside event to a run.
 
     DATA is JSON, or else text. An event that comes early is kept until the run waits for it.

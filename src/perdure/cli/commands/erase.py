@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from perdure.starter.erasing import Erased
 
 
-def _counted(erased: "Erased") -> str:
+def _counted(erased: Erased) -> str:
     counts = {"session": erased.sessions, "message": erased.messages, "run": erased.runs, "fact": erased.facts}
     return ", ".join(f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items())
 
@@ -24,7 +24,7 @@ def _counted(erased: "Erased") -> str:
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first, even on a terminal.")
 @json_option
 @connected
-async def erase(client: "Client", user: str, dry_run: bool, yes: bool, as_json: bool) -> None:
+async def erase(client: Client, user: str, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Remove a user's sessions, memory and runs for good.
 
     Runs that are still open are stopped, and nothing that they did is undone.

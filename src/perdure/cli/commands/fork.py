@@ -40,7 +40,7 @@ def read_results(pairs: Sequence[str]) -> dict[str, Any]:
 @json_option
 @connected
 async def fork(
-    client: "Client",
+    client: Client,
     run: str,
     results: tuple[str, ...],
     rerun: tuple[str, ...],

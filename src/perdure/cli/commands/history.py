@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option("--rebuild-log", is_flag=True, help="Instead, write the run's event log again from Temporal's history.")
 @click.option("--json", is_flag=True, hidden=True, expose_value=False)
 @connected
-async def history(client: "Client", run: str, output: Path | None, rebuild_log: bool) -> None:
+async def history(client: Client, run: str, output: Path | None, rebuild_log: bool) -> None:
     """Export a run as one self-contained JSON file."""
     from perdure.releases import export, histories
 
@@ -43,7 +43,7 @@ async def history(client: "Client", run: str, output: Path | None, rebuild_log: 
 
 
 @asynccontextmanager
-async def recording_of(source: str) -> AsyncIterator["Recording"]:
+async def recording_of(source: str) -> AsyncIterator[Recording]:
     """A run's id or a file. An export needs no server, so none is started for it."""
     from perdure.releases import export
 
@@ -78,7 +78,7 @@ async def replay(source: str, flow: str | None, step: str | None, as_json: bool)
         return await _try_version(recording, program, inspector, as_json)
 
 
-async def _confirm(recording: "Recording", inspector: Any, as_json: bool) -> int:
+async def _confirm(recording: Recording, inspector: Any, as_json: bool) -> int:
     from perdure.releases import export, histories, replaying
 
     trace = await replaying.replay(recording, inspector)
@@ -109,7 +109,7 @@ async def _confirm(recording: "Recording", inspector: Any, as_json: bool) -> int
     return int(bool(faults))
 
 
-async def _try_version(recording: "Recording", program: "Program", inspector: Any, as_json: bool) -> int:
+async def _try_version(recording: Recording, program: Program, inspector: Any, as_json: bool) -> int:
     from perdure.cli.differences import print_comparison
     from perdure.config import load_config
     from perdure.releases.outside import Outside
@@ -134,7 +134,7 @@ def _print_data(data: dict[str, Any]) -> None:
             say("\n".join(lines_of(part, name)))
 
 
-def _load(flow: str) -> "Program":
+def _load(flow: str) -> Program:
     from perdure.config import load_config
     from perdure.flows import load_flow
 
@@ -176,7 +176,7 @@ async def diff(before: str, after: str, as_json: bool) -> int:
     return int(comparison.verdict != "same")
 
 
-async def _version(written: str) -> "Program | None":
+async def _version(written: str) -> Program | None:
     if written.endswith((".yaml", ".yml")):
         return _load(written)
     if not re.fullmatch("[0-9a-f]{8,12}", written):

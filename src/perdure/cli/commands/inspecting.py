@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.option("--step", metavar="ID", help="Show one step's whole result and its calls.")
 @json_option
 @connected
-async def show(client: "Client", run: str, step: str | None, as_json: bool) -> None:
+async def show(client: Client, run: str, step: str | None, as_json: bool) -> None:
     """Show a run's steps, requests, warnings and outputs."""
     from perdure.cli.stored import show_run, show_step
 
@@ -36,7 +36,7 @@ async def show(client: "Client", run: str, step: str | None, as_json: bool) -> N
 @click.option("--before", metavar="RUN", help="Only runs older than this one.")
 @json_option
 @connected
-async def runs(client: "Client", as_json: bool, **filters: Any) -> None:
+async def runs(client: Client, as_json: bool, **filters: Any) -> None:
     """List this project's runs, the newest first."""
     from perdure.cli.report import status_of
     from perdure.cli.words import brief, relative

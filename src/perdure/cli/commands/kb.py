@@ -44,7 +44,7 @@ def kb() -> None:
 @json_option
 @connected
 async def add(
-    client: "Client", name: str, paths: tuple[str, ...], meta: dict[str, list[str]], model: str | None, as_json: bool
+    client: Client, name: str, paths: tuple[str, ...], meta: dict[str, list[str]], model: str | None, as_json: bool
 ) -> int:
     """Add files and folders: text, Markdown, HTML, PDF, Word and CSV.
 
@@ -63,7 +63,7 @@ async def add(
 @click.argument("name", required=False)
 @json_option
 @connected
-async def list_(client: "Client", name: str | None, as_json: bool) -> None:
+async def list_(client: Client, name: str | None, as_json: bool) -> None:
     """List the bases, or the documents of one."""
     if as_json:
         print_json(await (client.knowledge.bases() if name is None else client.knowledge.documents(name)))
@@ -86,7 +86,7 @@ async def list_(client: "Client", name: str | None, as_json: bool) -> None:
 @click.option("--semantic-weight", type=float, help="From 0, keywords alone, to 1. The default is 0.6.")
 @json_option
 @connected
-async def search(client: "Client", name: str, query: tuple[str, ...], as_json: bool, **options: Any) -> None:
+async def search(client: Client, name: str, query: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show the passages that a `retrieve` node would get."""
     from perdure.cli.screen import Screen
 
@@ -110,7 +110,7 @@ async def search(client: "Client", name: str, query: tuple[str, ...], as_json: b
 @click.option("--yes", "-y", is_flag=True, help="Remove the whole base without asking.")
 @json_option
 @connected
-async def remove(client: "Client", name: str, sources: tuple[str, ...], yes: bool, as_json: bool) -> None:
+async def remove(client: Client, name: str, sources: tuple[str, ...], yes: bool, as_json: bool) -> None:
     """Remove documents or folders from a base, or with none named the base. Your files stay."""
     from perdure.cli.words import counted
 

@@ -1,10 +1,11 @@
 """Reading and changing what flows remember."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from perdure.cli.options import Command, connected, json_option
+from perdure.cli.options import connected, json_option
 from perdure.cli.output import print_json, say, table
 from perdure.errors import PerdureError
 
@@ -18,7 +19,7 @@ def _login() -> str:
     return whoami()
 
 
-def _place(command: Command) -> Command:
+def _place[Command: Callable[..., Any]](command: Command) -> Command:
     for option in (
         click.option("--session", metavar="SESSION", help="The session, for the scope `session`."),
         click.option("--scope", default="user", show_default=True, help="user, session, project or a name."),
@@ -39,7 +40,7 @@ def memory() -> None:
 @_place
 @json_option
 @connected
-async def search(client: "Client", text: str, as_json: bool, **place: Any) -> None:
+async def search(client: Client, text: str, as_json: bool, **place: Any) -> None:
     """List the facts that match TEXT, or the newest."""
     from perdure.core.plain import as_text
 
@@ -51,7 +52,7 @@ async def search(client: "Client", text: str, as_json: bool, **place: Any) -> No
 @click.argument("key")
 @_place
 @connected
-async def get(client: "Client", key: str, **place: Any) -> None:
+async def get(client: Client, key: str, **place: Any) -> None:
     """Print a fact as JSON; null if there is none."""
     print_json(await client.memory.get(key, **place))
 
@@ -62,7 +63,7 @@ async def get(client: "Client", key: str, **place: Any) -> None:
 @click.option("--parse", is_flag=True, help="Read VALUE as JSON. Otherwise it is text.")
 @_place
 @connected
-async def set_(client: "Client", key: str, value: str, parse: bool, **place: Any) -> None:
+async def set_(client: Client, key: str, value: str, parse: bool, **place: Any) -> None:
     """Keep a fact."""
     import json
 
@@ -77,7 +78,7 @@ async def set_(client: "Client", key: str, value: str, parse: bool, **place: Any
 @click.argument("key")
 @_place
 @connected
-async def delete(client: "Client", key: str, **place: Any) -> None:
+async def delete(client: Client, key: str, **place: Any) -> None:
     """Forget a fact."""
     if not await client.memory.delete(key, **place):
         raise PerdureError("unknown_fact", f"There is no fact '{key}' in that scope.")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="List the runs, and remove nothing.")
 @json_option
 @connected
-async def prune(client: "Client", older_than: timedelta, as_json: bool, **options: Any) -> None:
+async def prune(client: Client, older_than: timedelta, as_json: bool, **options: Any) -> None:
     """Remove old finished runs, with their audit trail."""
     pruned = await client.prune(older_than, **options)
     count = f"{len(pruned.runs):,} run{'s' * (len(pruned.runs) != 1)}"

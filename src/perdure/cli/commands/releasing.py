@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 reason_option = click.option("--reason", metavar="TEXT", help="Why; kept in the flow's history.")
 
 
-def _tell(change: "Change", as_json: bool) -> None:
+def _tell(change: Change, as_json: bool) -> None:
     from perdure.cli.releases import print_outcome
 
     print_json(change) if as_json else print_outcome(change)
@@ -57,7 +57,7 @@ async def deploy(flow: str, min_runs: int, as_json: bool, **options: Any) -> int
 @by_option
 @json_option
 @connected
-async def promote(client: "Client", name: str, by: str | None, as_json: bool) -> None:
+async def promote(client: Client, name: str, by: str | None, as_json: bool) -> None:
     """Make a flow's canary its current version."""
     _tell(await client.releases.promote(name, by=by), as_json)
 
@@ -69,7 +69,7 @@ async def promote(client: "Client", name: str, by: str | None, as_json: bool) ->
 @by_option
 @json_option
 @connected
-async def rollback(client: "Client", name: str, as_json: bool, **options: Any) -> None:
+async def rollback(client: Client, name: str, as_json: bool, **options: Any) -> None:
     """Drop a flow's canary, or else go back one version."""
     _tell(await client.releases.rollback(name, **options), as_json)
 
@@ -79,7 +79,7 @@ async def rollback(client: "Client", name: str, as_json: bool, **options: Any) -
 @click.option("--report", type=int, metavar="CHANGE", help="Show what the gate said at this change.")
 @json_option
 @connected
-async def versions(client: "Client", name: str | None, report: int | None, as_json: bool) -> None:
+async def versions(client: Client, name: str | None, report: int | None, as_json: bool) -> None:
     """List deployed flows, or one flow's versions and history."""
     from perdure.cli.releases import print_release, print_releases, print_report
 
@@ -99,7 +99,7 @@ async def versions(client: "Client", name: str | None, report: int | None, as_js
 @by_option
 @json_option
 @connected
-async def move(client: "Client", runs: tuple[str, ...], to: str | None, by: str | None, as_json: bool) -> int:
+async def move(client: Client, runs: tuple[str, ...], to: str | None, by: str | None, as_json: bool) -> int:
     """Move waiting runs to a newer version, if they replay there."""
     moved, refused = [], {}
     async with AsyncExitStack() as stack:

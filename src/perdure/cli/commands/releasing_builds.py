@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 accept_option = click.option("--accept", is_flag=True, help="Do it without the check.")
 
 
-def _show(found: "list[Build]", as_json: bool) -> None:
+def _show(found: list[Build], as_json: bool) -> None:
     from perdure.cli.releases import print_builds
 
     print_json(found) if as_json else print_builds(found)
@@ -31,7 +31,7 @@ def builds() -> None:
 @builds.command("list")
 @json_option
 @connected
-async def list_builds(client: "Client", as_json: bool) -> None:
+async def list_builds(client: Client, as_json: bool) -> None:
     """Show each build's share of new runs, and its open runs."""
     _show(await client.builds.all(), as_json)
 
@@ -40,7 +40,7 @@ async def list_builds(client: "Client", as_json: bool) -> None:
 @click.argument("build", required=False)
 @json_option
 @connected
-async def check_build(client: "Client", build: str | None, as_json: bool) -> int:
+async def check_build(client: Client, build: str | None, as_json: bool) -> int:
     """Replay the open runs on the code here, or on a build's workers."""
     from perdure.cli.releases import print_code_report
 
@@ -56,7 +56,7 @@ async def check_build(client: "Client", build: str | None, as_json: bool) -> int
 @by_option
 @json_option
 @connected
-async def ramp_build(client: "Client", build: str, percent: int, as_json: bool, **options: Any) -> None:
+async def ramp_build(client: Client, build: str, percent: int, as_json: bool, **options: Any) -> None:
     """Check a build, and send it a share of new runs. 0 ends that."""
     _show(await client.builds.ramp(build, percent, **options), as_json)
 
@@ -67,7 +67,7 @@ async def ramp_build(client: "Client", build: str, percent: int, as_json: bool, 
 @by_option
 @json_option
 @connected
-async def promote_build(client: "Client", build: str, as_json: bool, **options: Any) -> None:
+async def promote_build(client: Client, build: str, as_json: bool, **options: Any) -> None:
     """Check a build, and send it all new runs."""
     _show(await client.builds.promote(build, **options), as_json)
 
@@ -77,7 +77,7 @@ async def promote_build(client: "Client", build: str, as_json: bool, **options: 
 @by_option
 @json_option
 @connected
-async def drain_build(client: "Client", build: str, by: str | None, as_json: bool) -> None:
+async def drain_build(client: Client, build: str, by: str | None, as_json: bool) -> None:
     """Check the current build, and hand it an old build's open runs."""
     from perdure.cli.words import counted
 

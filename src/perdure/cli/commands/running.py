@@ -1,13 +1,12 @@
 """Starting runs, following them and steering them."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from perdure.cli.options import (
-    Command,
     ask_option,
     asynchronous,
     by_option,
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
     from perdure.starter.views import Run
 
 
-def _start_options(command: Command) -> Command:
+def _start_options[Command: Callable[..., Any]](command: Command) -> Command:
     for option in (
         json_option,
         by_option,
@@ -42,7 +41,7 @@ def _start_options(command: Command) -> Command:
 @asynccontextmanager
 async def _started(
     flow: str, pairs: tuple[str, ...], input_file: str | None, about: dict[str, Any], *, follows: bool
-) -> AsyncIterator[tuple["Client", "Run"]]:
+) -> AsyncIterator[tuple[Client, Run]]:
     """Refuses all that can be refused before any service starts."""
     from perdure.cli.deployed import may_be_deployed, note_if_not_the_file
     from perdure.config import load_config
@@ -126,7 +125,7 @@ async def start(flow: str, pairs: tuple[str, ...], input_file: str | None, as_js
 @ask_option
 @json_option
 @connected
-async def wait(client: "Client", run: str, **options: Any) -> int:
+async def wait(client: Client, run: str, **options: Any) -> int:
     """Follow a run until it ends or needs a person."""
     from perdure.cli.following import follow
 
@@ -140,7 +139,7 @@ async def wait(client: "Client", run: str, **options: Any) -> int:
 @ask_option
 @json_option
 @connected
-async def retry(client: "Client", run: str, **options: Any) -> int:
+async def retry(client: Client, run: str, **options: Any) -> int:
     """Go on with a failed run, reusing all that finished."""
     from perdure.cli.following import follow
 
@@ -155,7 +154,7 @@ async def retry(client: "Client", run: str, **options: Any) -> int:
 @ask_option
 @json_option
 @connected
-async def cancel(client: "Client", run: str, **options: Any) -> int:
+async def cancel(client: Client, run: str, **options: Any) -> int:
     """Stop a run: writes under way finish, and are then undone."""
     from perdure.cli.following import follow
 
@@ -166,7 +165,7 @@ async def cancel(client: "Client", run: str, **options: Any) -> int:
     return await follow(client, run, cancelling=True, **options)
 
 
-async def _report_order(client: "Client", run: str, order: str, as_json: bool) -> None:
+async def _report_order(client: Client, run: str, order: str, as_json: bool) -> None:
     from perdure.cli.words import command
 
     if as_json:
@@ -183,7 +182,7 @@ async def _report_order(client: "Client", run: str, order: str, as_json: bool) -
 @by_option
 @json_option
 @connected
-async def pause(client: "Client", run: str, by: str | None, as_json: bool) -> None:
+async def pause(client: Client, run: str, by: str | None, as_json: bool) -> None:
     """Begin no more steps of a run until it is resumed."""
     await client.pause(run, by=by)
     await _report_order(client, run, "pause", as_json)
@@ -194,7 +193,7 @@ async def pause(client: "Client", run: str, by: str | None, as_json: bool) -> No
 @by_option
 @json_option
 @connected
-async def resume(client: "Client", run: str, by: str | None, as_json: bool) -> None:
+async def resume(client: Client, run: str, by: str | None, as_json: bool) -> None:
     """Let a paused run go on."""
     await client.resume(run, by=by)
     await _report_order(client, run, "resume", as_json)

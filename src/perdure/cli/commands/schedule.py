@@ -58,7 +58,7 @@ async def set_(
 @by_option
 @json_option
 @connected
-async def apply(client: "Client", file: str | None, by: str | None, as_json: bool) -> None:
+async def apply(client: Client, file: str | None, by: str | None, as_json: bool) -> None:
     """Set the schedules that a file declares, by default workflows/schedules.toml."""
     await _list(client, await client.schedules.apply(file, by=by), as_json)
 
@@ -66,7 +66,7 @@ async def apply(client: "Client", file: str | None, by: str | None, as_json: boo
 @schedule.command("list")
 @json_option
 @connected
-async def list_(client: "Client", as_json: bool) -> None:
+async def list_(client: Client, as_json: bool) -> None:
     """List the schedules, with their next and last runs."""
     await _list(client, await client.schedules.all(), as_json)
 
@@ -75,7 +75,7 @@ async def list_(client: "Client", as_json: bool) -> None:
 @_name
 @json_option
 @connected
-async def show(client: "Client", name: str, as_json: bool) -> None:
+async def show(client: Client, name: str, as_json: bool) -> None:
     """Show a schedule and its last ten starts."""
     await _show(client, await client.schedules.get(name), as_json)
 
@@ -85,7 +85,7 @@ async def show(client: "Client", name: str, as_json: bool) -> None:
 @by_option
 @json_option
 @connected
-async def pause(client: "Client", name: str, by: str | None, as_json: bool) -> None:
+async def pause(client: Client, name: str, by: str | None, as_json: bool) -> None:
     """Start nothing until it is resumed."""
     await client.schedules.pause(name, by=by)
     await _show(client, await client.schedules.get(name), as_json)
@@ -96,7 +96,7 @@ async def pause(client: "Client", name: str, by: str | None, as_json: bool) -> N
 @by_option
 @json_option
 @connected
-async def resume(client: "Client", name: str, by: str | None, as_json: bool) -> None:
+async def resume(client: Client, name: str, by: str | None, as_json: bool) -> None:
     """Go on from the next time."""
     await client.schedules.resume(name, by=by)
     await _show(client, await client.schedules.get(name), as_json)
@@ -106,7 +106,7 @@ async def resume(client: "Client", name: str, by: str | None, as_json: bool) -> 
 @_name
 @json_option
 @connected
-async def trigger(client: "Client", name: str, as_json: bool) -> None:
+async def trigger(client: Client, name: str, as_json: bool) -> None:
     """Start a run now."""
     await client.schedules.trigger(name)
     await _show(client, await client.schedules.get(name), as_json)
@@ -118,7 +118,7 @@ async def trigger(client: "Client", name: str, as_json: bool) -> None:
 @click.option("--until", type=MOMENT, help="The default is now.")
 @json_option
 @connected
-async def backfill(client: "Client", name: str, since: datetime, until: datetime | None, as_json: bool) -> None:
+async def backfill(client: Client, name: str, since: datetime, until: datetime | None, as_json: bool) -> None:
     """Run the times of a past range."""
     times = await client.schedules.backfill(name, since, until or datetime.now(UTC))
     if as_json:
@@ -132,7 +132,7 @@ async def backfill(client: "Client", name: str, since: datetime, until: datetime
 @_name
 @json_option
 @connected
-async def remove(client: "Client", name: str, as_json: bool) -> None:
+async def remove(client: Client, name: str, as_json: bool) -> None:
     """Remove a schedule. Its runs stay."""
     await client.schedules.remove(name)
     if as_json:
@@ -141,7 +141,7 @@ async def remove(client: "Client", name: str, as_json: bool) -> None:
         say(f"Removed schedule '{name}'.")
 
 
-async def _list(client: "Client", listed: list["Scheduled"], as_json: bool) -> None:
+async def _list(client: Client, listed: list[Scheduled], as_json: bool) -> None:
     if as_json:
         print_json(listed)
     elif not listed:
@@ -154,7 +154,7 @@ async def _list(client: "Client", listed: list["Scheduled"], as_json: bool) -> N
         await _remind_of_worker(client)
 
 
-async def _show(client: "Client", one: "Scheduled", as_json: bool) -> None:
+async def _show(client: Client, one: Scheduled, as_json: bool) -> None:
     if as_json:
         print_json(one)
     else:
@@ -166,13 +166,13 @@ async def _show(client: "Client", one: "Scheduled", as_json: bool) -> None:
     await _remind_of_worker(client)
 
 
-def _row(one: "Scheduled") -> list[str]:
+def _row(one: Scheduled) -> list[str]:
     written = one.schedule.model_dump(mode="json", include={"cron", "every", "timezone"})
     when = f"{written['cron']} ({written['timezone']})" if written["cron"] else f"every {written['every']}"
     last = f"{one.recent[0].status} ({local(one.recent[0].scheduled_at)})" if one.recent else ""
     return [one.name, one.schedule.flow, when, "paused" if one.paused else "".join(map(local, one.next[:1])), last]
 
 
-async def _remind_of_worker(client: "Client") -> None:
+async def _remind_of_worker(client: Client) -> None:
     if not await client.workers():
         note("No worker is up, so scheduled runs will wait. Start one with `perdure up` or `perdure worker`.")

@@ -20,7 +20,7 @@ url_option = click.option(
 @click.option("--port", type=click.IntRange(0, 65535), default=8400, show_default=True, help="0 takes a free one.")
 @url_option
 @connected
-async def serve(client: "Client", host: str, port: int, url: str | None) -> None:
+async def serve(client: Client, host: str, port: int, url: str | None) -> None:
     """Serve the HTTP API and the studio. Workers run apart."""
     import asyncio
     import signal

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from perdure.starter.client import Client
 
 
-def _addresses(client: "Client") -> dict[str, Any]:
+def _addresses(client: Client) -> dict[str, Any]:
     from perdure.cli.words import database_place
 
     stack, dsn = client.connection.stack, os.environ.get("PERDURE_DATABASE_URL")
@@ -26,7 +26,7 @@ def _addresses(client: "Client") -> dict[str, Any]:
     }
 
 
-def _announce(client: "Client", as_json: bool, studio: str | None, **more: Any) -> None:
+def _announce(client: Client, as_json: bool, studio: str | None, **more: Any) -> None:
     from perdure.cli.screen import Screen
     from perdure.cli.small_model import CAVEAT
     from perdure.providers.endpoints import has_default_model
@@ -44,14 +44,14 @@ def _announce(client: "Client", as_json: bool, studio: str | None, **more: Any) 
         Screen.for_progress().prose(CAVEAT, "dim")
 
 
-async def _check_settings(client: "Client") -> None:
+async def _check_settings(client: Client) -> None:
     from perdure.monitoring.alerts import check_rules
 
     client.config.environment  # noqa: B018
     await check_rules(client.connection)
 
 
-async def _serve(client: "Client") -> None:
+async def _serve(client: Client) -> None:
     from perdure.cli.logs import keep_service_log
     from perdure.worker.worker import serve
 
@@ -61,7 +61,7 @@ async def _serve(client: "Client") -> None:
     note("The worker has stopped.")
 
 
-async def _owner_link(client: "Client", url: str) -> str:
+async def _owner_link(client: Client, url: str) -> str:
     """Whoever can run this command can read the database, so the link may do everything."""
     from perdure.starter.starting import whoami
     from perdure.starter.tokens import LINK_LIFE, Tokens, sign_in_url
@@ -75,7 +75,7 @@ async def _owner_link(client: "Client", url: str) -> str:
 @click.option("--no-link", is_flag=True, help="Print no sign-in link, for output that goes to a log.")
 @json_option
 @connected
-async def up(client: "Client", detach: bool, port: int | None, no_link: bool, as_json: bool) -> None:
+async def up(client: Client, detach: bool, port: int | None, no_link: bool, as_json: bool) -> None:
     """Start the services, a worker and the studio."""
     from perdure.cli import serving
 

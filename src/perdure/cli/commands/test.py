@@ -67,7 +67,7 @@ async def run_cases(targets: tuple[str, ...], live: bool, as_json: bool, **optio
     return int(report["passed"] < report["cases"])
 
 
-async def _other_version(config: "Config", files: list[Path], against: str | None, live: bool) -> "Program | None":
+async def _other_version(config: Config, files: list[Path], against: str | None, live: bool) -> Program | None:
     """The one that is asked for; or, for a live test of one flow, its deployed version."""
     from perdure.cli.deployed import current_version
     from perdure.flows import load_flow
@@ -103,7 +103,7 @@ def _print(report: dict[str, Any], live: bool) -> None:
     )
 
 
-async def _save(config: "Config", targets: tuple[str, ...], source: str, name: str | None, as_json: bool) -> int:
+async def _save(config: Config, targets: tuple[str, ...], source: str, name: str | None, as_json: bool) -> int:
     from perdure.cli.commands.history import recording_of
     from perdure.flows.loader import CASES
     from perdure.releases.outside import Outside
@@ -123,7 +123,7 @@ async def _save(config: "Config", targets: tuple[str, ...], source: str, name: s
     return 0
 
 
-async def _refresh(config: "Config", files: list[Path], live: bool) -> None:
+async def _refresh(config: Config, files: list[Path], live: bool) -> None:
     from perdure.flows import load_flow
     from perdure.releases.outside import Outside
     from perdure.testing import cases, saving
@@ -137,7 +137,7 @@ async def _refresh(config: "Config", files: list[Path], live: bool) -> None:
                     note(f"Refreshed {file}.")
 
 
-async def _alone(config: "Config", targets: tuple[str, ...], live: bool, as_json: bool, options: dict[str, Any]) -> int:
+async def _alone(config: Config, targets: tuple[str, ...], live: bool, as_json: bool, options: dict[str, Any]) -> int:
     from perdure.cli.commands.fork import read_results
     from perdure.cli.differences import lines_of
     from perdure.flows import load_flow

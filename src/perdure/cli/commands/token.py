@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 url_option = click.option("--url", envvar="PERDURE_URL", metavar="URL", help="The studio's address, for the link.")
 
 
-async def _link(client: "Client", name: str, url: str | None) -> str:
+async def _link(client: Client, name: str, url: str | None) -> str:
     from perdure.cli.serving import serving_project
     from perdure.starter.tokens import Tokens, sign_in_url
 
@@ -38,7 +38,7 @@ def token() -> None:
 @json_option
 @connected
 async def create(
-    client: "Client", name: str, roles: tuple[str, ...], expires: timedelta | None, url: str | None, as_json: bool
+    client: Client, name: str, roles: tuple[str, ...], expires: timedelta | None, url: str | None, as_json: bool
 ) -> None:
     """Make a token, and print it this once. NAME is who approves and starts with it."""
     from perdure.starter.tokens import Tokens
@@ -57,7 +57,7 @@ async def create(
 @url_option
 @json_option
 @connected
-async def link(client: "Client", name: str, url: str | None, as_json: bool) -> None:
+async def link(client: Client, name: str, url: str | None, as_json: bool) -> None:
     """Print a link that signs a token's holder in. It works for an hour."""
     address = await _link(client, name, url)
     if as_json:
@@ -69,7 +69,7 @@ async def link(client: "Client", name: str, url: str | None, as_json: bool) -> N
 @token.command("list")
 @json_option
 @connected
-async def list_tokens(client: "Client", as_json: bool) -> None:
+async def list_tokens(client: Client, as_json: bool) -> None:
     """Show who has access."""
     from perdure.starter.tokens import Tokens
 
@@ -89,7 +89,7 @@ async def list_tokens(client: "Client", as_json: bool) -> None:
 @click.argument("name")
 @json_option
 @connected
-async def revoke(client: "Client", name: str, as_json: bool) -> None:
+async def revoke(client: Client, name: str, as_json: bool) -> None:
     """End a name's token, links and browser sessions at once."""
     from perdure.starter.tokens import Tokens
 

@@ -201,7 +201,7 @@ def _convert(convert: Function) -> Function:
         meter.spend(4 * len(value) if isinstance(value, str) else 0)
         try:
             return number(convert(value))
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             if default is _UNSET:
                 shown = f"'{value[:40]}'" if isinstance(value, str) else kind(value)
                 raise ValueError(f"{shown} is not a number. Give a default, as in int(0)") from None

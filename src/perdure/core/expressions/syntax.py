@@ -80,7 +80,7 @@ def parse(text: str) -> Parsed:
         _vet(template, text, 0)
     except TemplateSyntaxError as error:
         raise ExpressionError(failure(text, error.lineno, error.message), error.lineno) from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise ExpressionError(failure(text, 1, "the expression is too long or too deeply nested")) from None
     match template.body:
         case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):

@@ -26,12 +26,12 @@ class Mismatch(PerdureError):
         self.causes = causes
 
 
-def validator(schema: Schema) -> "Validator":
+def validator(schema: Schema) -> Validator:
     return _compile(json.dumps(schema))
 
 
 @lru_cache(maxsize=2048)
-def _compile(schema: str) -> "Validator":
+def _compile(schema: str) -> Validator:
     # Imported late: most flows are checked without it.
     import jsonschema_rs
 
@@ -112,7 +112,7 @@ def _show(value: Any) -> str:
     return json.dumps(value)[:40]
 
 
-def _explain(error: "ValidationError", root: Schema) -> Iterator[str]:
+def _explain(error: ValidationError, root: Schema) -> Iterator[str]:
     path, name = error.instance_path, error.kind.name
     details: dict[str, Any] = error.kind.as_dict()
     subject = f"'{_place(path)}'" if path else "The value"

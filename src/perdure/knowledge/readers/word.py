@@ -35,7 +35,7 @@ def blocks(data: bytes, warn: Callable[[str], None]) -> list[Block]:
         document = docx.Document(io.BytesIO(data))
         found = list(_blocks(document, document.element.body))
         return found + [Block(_text(note)) for part in notes for note in parse_xml(part)]
-    except (Unreadable, MemoryError):
+    except Unreadable, MemoryError:
         raise
     except Exception as error:  # The archive, the XML and the package each fail in their own way.
         raise Unreadable(f"It is not a Word document, or it is damaged ({type(error).__name__}).") from None

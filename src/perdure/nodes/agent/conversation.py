@@ -46,7 +46,7 @@ def _findings(recaps: list[Json], older: list[list[Json]], recent: list[list[Jso
 
 
 class Conversation:
-    def __init__(self, agent: "Agent", step: Step) -> None:
+    def __init__(self, agent: Agent, step: Step) -> None:
         self._agent, self._step, self._memo = agent, step, step.memo
 
     def begin(self, opening: Value) -> None:

@@ -14,7 +14,7 @@ WARNED_TURNS = 3
 class Progress:
     """Keeps its counts in the step's memo. `closing` is set there, with the reason, once the tools are closed."""
 
-    def __init__(self, agent: "Agent", memo: dict[str, Any]) -> None:
+    def __init__(self, agent: Agent, memo: dict[str, Any]) -> None:
         self._agent, self._memo = agent, memo
 
     @property

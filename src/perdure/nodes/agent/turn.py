@@ -36,7 +36,7 @@ class Ended:
 class Turn:
     """Keeps `calls` in the step's memo while the turn lasts. A call is over when it has a `result`."""
 
-    def __init__(self, agent: "Agent", step: Step) -> None:
+    def __init__(self, agent: Agent, step: Step) -> None:
         self._agent, self._step, self._memo = agent, step, step.memo
 
     def begin(self, read: list[dict[str, Any]]) -> None:

@@ -43,7 +43,7 @@ def path_of(config: Config, file: str) -> Path:
 def is_flow_file(config: Config, path: Path) -> bool:
     try:
         return path_of(config, path.relative_to(config.root.resolve()).as_posix()).is_file()
-    except (ValueError, InvalidError):
+    except ValueError, InvalidError:
         return False
 
 

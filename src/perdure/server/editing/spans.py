@@ -16,7 +16,7 @@ class Span:
     start: int
     end: int
     inline: bool = False
-    entries: list["Entry"] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
 
 
 @dataclass

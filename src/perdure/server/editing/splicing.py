@@ -49,7 +49,7 @@ def same_data(one: Any, other: Any) -> bool:
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(same_data(part, other[key]) for key, part in one.items())
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(same_data, one, other))
+        return len(one) == len(other) and all(map(same_data, one, other, strict=True))
     return type(one) is type(other) and one == other
 
 

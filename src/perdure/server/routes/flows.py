@@ -51,7 +51,7 @@ class FlowVersion(BaseModel):
     drawing: Drawing
 
     @classmethod
-    def of(cls, program: Program) -> "FlowVersion":
+    def of(cls, program: Program) -> FlowVersion:
         return cls(
             version=program.version,
             flow=program.flow.name,

@@ -20,7 +20,7 @@ class DrawnNode(BaseModel):
     type: str
     summary: str
     exits: list[str]
-    body: "Drawing | None"
+    body: Drawing | None
 
 
 class DrawnEdge(BaseModel):

@@ -36,7 +36,7 @@ class Feedback(BaseModel):
     at: datetime
 
     @classmethod
-    def of(cls, row: Any) -> "Feedback":
+    def of(cls, row: Any) -> Feedback:
         said = {"by": row["author"], "user": row["speaker"] or None, "comment": row["comment"].decode()}
         return cls.model_validate({**row, **said})
 
