@@ -92,6 +92,7 @@ def test_syntax_problems_carry_their_line(code, line, said):
         "from math import *\nfloor(1.5)",
         "x: Money = 1\ndef f(a: Money) -> List[int]: return a\nf(x)",
         "def f(): return late\nlate = 1\nf()",
+        "[(last := n) for n in (0, 1)]\nlast",
     ],
 )
 async def test_code_that_runs_has_no_undefined_names(toolbox, code):

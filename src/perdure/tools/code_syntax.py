@@ -38,6 +38,8 @@ def undefined_names(code: str, given: Collection[str]) -> dict[str, int]:
     if any(isinstance(node, ast.alias) and node.name == "*" for node in nodes):
         return {}
     read, known = set[str](), {*given, *vars(builtins)}
+    # The table does not show what `:=` sets from within a comprehension.
+    known |= {node.target.id for node in nodes if isinstance(node, ast.NamedExpr)}
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():
