@@ -13,7 +13,7 @@ import { Empty, Loaded } from "../design/states";
 import { KindIcon } from "../graph/kinds";
 import { readFile, unsavedFiles } from "./draft";
 
-const ICONS = 6;
+const ICONS = 5;
 
 export const canvasPath = (file: string) => `/canvas/${file.split("/").map(encodeURIComponent).join("/")}`;
 

@@ -1,1 +1,0 @@
-import{h as e}from"./FlowGraph-ABbkIhFS.js";import{F as t,ft as n}from"./index-DkSQPbwX.js";var r=n();function i({list:n,href:i,title:a,children:o}){return r.jsxs(`div`,{className:`row crumbs`,children:[r.jsx(t,{href:i,"aria-label":`Back to ${n.toLowerCase()}`,children:n}),r.jsx(e,{className:`muted`}),r.jsx(`h1`,{className:`clip`,children:a}),o]})}export{i as t};

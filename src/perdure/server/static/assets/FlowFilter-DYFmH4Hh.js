@@ -1,1 +1,0 @@
-import{S as e,ft as t,v as n}from"./index-DkSQPbwX.js";var r=t();function i({value:t=``,onChange:i}){let a=new Set([...(e().data??[]).map(({flow:e,name:t})=>e??t),t].filter(Boolean));return r.jsx(n,{label:`Flow`,options:[[``,`All flows`],...[...a].map(e=>[e,e])],value:t,onChange:i})}export{i as t};

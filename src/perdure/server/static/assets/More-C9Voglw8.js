@@ -1,0 +1,1 @@
+import{M as e,ft as t}from"./index--Q6cfWH4.js";var n=t();function r({query:t}){return t.hasNextPage?n.jsx(`div`,{className:`more`,children:n.jsx(e,{look:`quiet`,busy:t.isFetchingNextPage,onClick:()=>t.fetchNextPage(),children:`Show more`})}):null}export{r as t};

@@ -1,1 +1,0 @@
-import{M as e,ft as t}from"./index-DkSQPbwX.js";var n=t();function r({query:t}){return t.hasNextPage?n.jsx(`div`,{className:`more`,children:n.jsx(e,{look:`quiet`,busy:t.isFetchingNextPage,onClick:()=>t.fetchNextPage(),children:`Show more`})}):null}export{r as t};

@@ -1,1 +1,0 @@
-import{ft as e,ht as t,l as n,pt as r,u as i}from"./index-DkSQPbwX.js";var a=t(r(),1),o=e();function s(e){let[,t]=a.useState(0);return a.useEffect(()=>{if(e===null)return;let n=setInterval(()=>t(e=>e+1),e);return()=>clearInterval(n)},[e]),Date.now()}function c({at:e}){return o.jsx(`time`,{dateTime:e,title:i(e),children:n(e,s(2e4))})}export{s as n,c as t};
