@@ -88,7 +88,9 @@ def test_annotations_may_use_aliases_and_names_that_come_later(write_module, tmp
     assert refund.returns["properties"] == {"id": {"type": "string"}}
 
 
-@pytest.mark.parametrize("definition", ["(x: socket.socket): ...", "(x: Missing): ...", "(): yield 1"])
+@pytest.mark.parametrize(
+    "definition", ["(x: socket.socket): ...", "(x: Missing): ...", "(x: 'Missing'): ...", "(): yield 1"]
+)
 def test_types_that_are_not_json_are_named(write_module, tmp_path, definition):
     write_module("shop.py", f"import socket\n@tool\ndef odd{definition}")
     with pytest.raises(PerdureError, match=r"shop\.odd"):
