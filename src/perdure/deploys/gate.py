@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 
 from perdure.core.flow import Program
@@ -49,10 +49,8 @@ async def judge(
                 kept[finding.kind].append(finding)
 
     async with Outside(connection.config, live=live, connection=connection) as outside:
-        for at in range(0, len(rows), BATCH):
-            await asyncio.gather(
-                *(count(one, outside) for one in await load(connection.database, rows[at : at + BATCH]))
-            )
+        for batch in batched(rows, BATCH, strict=False):
+            await asyncio.gather(*(count(one, outside) for one in await load(connection.database, batch)))
     # Recent runs may not have taken the path, or may have been unjudged before it.
     if current is not None and not kept["approvals"]:
         kept["approvals"] = lost_approvals(current, program, connection.config)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -90,8 +91,7 @@ class Embedder:
 
     async def embed(self, model: str, texts: Sequence[str], *, urgent: bool = False) -> Vectors:
         parts: list[Vectors] = []
-        for at in range(0, len(texts), TEXTS_IN_A_REQUEST):
-            batch = list(texts[at : at + TEXTS_IN_A_REQUEST])
+        for batch in map(list, batched(texts, TEXTS_IN_A_REQUEST, strict=False)):
             given = await (self._here(model, batch, urgent) if model.startswith(LOCAL) else self._remote(model, batch))
             parts.append(_normalised(model, given, len(batch), parts[0].shape[1] if parts else None))
         return np.concatenate(parts)
